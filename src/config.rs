@@ -1,0 +1,408 @@
+//! The config file. Every key is optional; an unknown one is an error that names the nearest known one.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use crate::catalog::Rule;
+use crate::cause::{Cause, Class};
+use crate::finding::Severity;
+use crate::text;
+
+/// Switches under `systems`, on by default.
+pub const SYSTEMS: &[&str] = &["scaleSets", "legacyArc", "tekton", "kueue", "labelled"];
+
+/// The opt-in CI systems under `presets`, each with the label key that marks its pods.
+pub const PRESETS: &[(&str, &str)] = &[
+    ("gitlab", "job.runner.gitlab.com/pod"),
+    ("buildkite", "buildkite.com/job-uuid"),
+    ("argo", "workflows.argoproj.io/workflow"),
+    ("jenkins", "jenkins/label"),
+    ("woodpecker", "woodpecker-ci.org/task-uuid"),
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("not valid YAML: {0}")]
+    Yaml(String),
+    #[error("{key}: {problem}")]
+    Key { key: String, problem: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Enforce,
+    /// Allow, with warnings.
+    Warn,
+    /// Log and count; no warning and no patch.
+    Audit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CleanupMode {
+    Act,
+    /// Say what would be removed.
+    Report,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RestartPolicy {
+    Never,
+    OnFailure,
+    /// As a default, this switches defaulting and its rule off.
+    Always,
+}
+
+impl RestartPolicy {
+    pub const CHOICES: [(&str, Self); 3] =
+        [("Never", Self::Never), ("OnFailure", Self::OnFailure), ("Always", Self::Always)];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::CHOICES.iter().find(|(known, _)| *known == name).map(|(_, policy)| *policy)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::CHOICES[self as usize].0
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub mode: Mode,
+    /// Empty means all.
+    pub namespaces: Vec<String>,
+    pub restart_policy: RestartPolicy,
+    /// `None` switches a rule off.
+    pub rules: BTreeMap<Rule, Option<Severity>>,
+    pub cleanup: Cleanup,
+    pub cluster: ClusterChecks,
+    /// The names of the systems and presets that are on.
+    enabled: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cleanup {
+    pub mode: CleanupMode,
+    pub pool_per_minute: usize,
+    pub total_per_minute: usize,
+    /// By class or cause name; `None` is `never`.
+    grace: BTreeMap<&'static str, Option<SignedDuration>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClusterChecks {
+    pub dry_run: bool,
+    pub look_up_secrets: bool,
+    /// For all the calls of one review together.
+    pub timeout: SignedDuration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let grace = [
+            (Class::Permanent, Some(SignedDuration::from_secs(30))),
+            (Class::Likely, Some(SignedDuration::from_mins(5))),
+            (Class::Transient, Some(SignedDuration::from_hours(1))),
+            (Class::Unschedulable, None),
+            (Class::Finished, Some(SignedDuration::from_mins(2))),
+        ];
+        Self {
+            mode: Mode::Enforce,
+            namespaces: Vec::new(),
+            restart_policy: RestartPolicy::Never,
+            rules: BTreeMap::new(),
+            cleanup: Cleanup {
+                mode: CleanupMode::Act,
+                pool_per_minute: 10,
+                total_per_minute: 30,
+                grace: grace.into_iter().map(|(class, grace)| (class.name(), grace)).collect(),
+            },
+            cluster: ClusterChecks { dry_run: true, look_up_secrets: false, timeout: SignedDuration::from_secs(2) },
+            enabled: SYSTEMS.to_vec(),
+        }
+    }
+}
+
+impl Cleanup {
+    /// How long a runner with this cause is left alone, or `None` if it is never removed.
+    pub fn grace(&self, cause: Cause) -> Option<SignedDuration> {
+        let class = grace_class(cause)?;
+        *self.grace.get(cause.name()).or_else(|| self.grace.get(class.name()))?
+    }
+}
+
+/// The class whose grace applies. Runners that ARC marked Failed never recover, so they count as permanent.
+fn grace_class(cause: Cause) -> Option<Class> {
+    match (cause, cause.class()) {
+        (Cause::InvalidPod | Cause::DependencyMissing | Cause::RunnerFailed, _) => Some(Class::Permanent),
+        (_, Class::Failed | Class::Creation) => None,
+        (_, class) => Some(class),
+    }
+}
+
+impl Config {
+    pub fn parse(yaml: &str) -> Result<Self, Error> {
+        let yaml = yaml.trim_start_matches('\u{feff}');
+        let value: Option<Value> = serde_saphyr::from_str(yaml)
+            .map_err(|error| Error::Yaml(text::plain(error.to_string().lines().next().unwrap_or_default())))?;
+        let root = Key { path: String::new(), value: &value.unwrap_or_default() };
+        let mut config = Self::default();
+        let mut cleanup_mode = None;
+        for (name, key) in
+            root.entries(&["mode", "namespaces", "restartPolicy", "rules", "cleanup", "cluster", "systems", "presets"])?
+        {
+            match name {
+                "mode" => {
+                    config.mode =
+                        key.choice(&[("enforce", Mode::Enforce), ("warn", Mode::Warn), ("audit", Mode::Audit)])?
+                }
+                "namespaces" => config.namespaces = key.namespaces()?,
+                "restartPolicy" => config.restart_policy = key.choice(&RestartPolicy::CHOICES)?,
+                "rules" => config.read_rules(&key)?,
+                "cleanup" => cleanup_mode = config.read_cleanup(&key)?,
+                "cluster" => config.read_cluster(&key)?,
+                "systems" => {
+                    for (system, key) in key.entries(SYSTEMS)? {
+                        if !key.switch()? {
+                            config.enabled.retain(|name| *name != system);
+                        }
+                    }
+                }
+                _ => {
+                    let presets: Vec<(&str, &str)> = PRESETS.iter().map(|(name, _)| (*name, *name)).collect();
+                    for key in key.items()? {
+                        config.enabled.push(key.choice(&presets)?);
+                    }
+                }
+            }
+        }
+        let implied = if config.mode == Mode::Enforce { CleanupMode::Act } else { CleanupMode::Report };
+        config.cleanup.mode = cleanup_mode.unwrap_or(implied);
+        Ok(config)
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|covered| covered == namespace)
+    }
+
+    /// Whether the system or preset of this name is on.
+    pub fn enables(&self, name: &str) -> bool {
+        self.enabled.contains(&name)
+    }
+
+    fn read_rules(&mut self, rules: &Key<'_>) -> Result<(), Error> {
+        let ids: Vec<&str> = Rule::ALL.iter().map(|rule| rule.id()).collect();
+        for (id, key) in rules.entries(&ids)? {
+            let level =
+                key.choice(&[("deny", Some(Severity::Error)), ("warn", Some(Severity::Warning)), ("off", None)])?;
+            self.rules.extend(Rule::from_id(id).map(|rule| (rule, level)));
+        }
+        Ok(())
+    }
+
+    fn read_cleanup(&mut self, cleanup: &Key<'_>) -> Result<Option<CleanupMode>, Error> {
+        let mut mode = None;
+        for (name, key) in cleanup.entries(&["mode", "removalsPerMinute", "grace"])? {
+            match name {
+                "mode" => {
+                    mode = Some(key.choice(&[
+                        ("act", CleanupMode::Act),
+                        ("report", CleanupMode::Report),
+                        ("off", CleanupMode::Off),
+                    ])?)
+                }
+                "removalsPerMinute" => {
+                    for (scope, key) in key.entries(&["pool", "total"])? {
+                        let limit = if scope == "pool" {
+                            &mut self.cleanup.pool_per_minute
+                        } else {
+                            &mut self.cleanup.total_per_minute
+                        };
+                        *limit = key.rate()?;
+                    }
+                }
+                _ => {
+                    let classes = self.cleanup.grace.keys().copied();
+                    let names: Vec<&str> = classes.chain(Cause::ALL.iter().map(|cause| cause.name())).collect();
+                    for (name, key) in key.entries(&names)? {
+                        let grace = if key.value == "never" { None } else { Some(key.duration()?) };
+                        if grace.is_some() && Cause::from_name(name).is_some_and(|cause| grace_class(cause).is_none()) {
+                            return Err(key.error("runners with this cause are never removed, so it has no grace"));
+                        }
+                        self.cleanup.grace.insert(name, grace);
+                    }
+                }
+            }
+        }
+        Ok(mode)
+    }
+
+    fn read_cluster(&mut self, cluster: &Key<'_>) -> Result<(), Error> {
+        for (name, key) in cluster.entries(&["dryRun", "lookUpSecrets", "timeout"])? {
+            match name {
+                "dryRun" => self.cluster.dry_run = key.switch()?,
+                "lookUpSecrets" => self.cluster.look_up_secrets = key.switch()?,
+                _ => {
+                    self.cluster.timeout = key.duration()?;
+                    if self.cluster.timeout.is_zero() || self.cluster.timeout > SignedDuration::from_secs(25) {
+                        return Err(key.error("must be more than 0s and at most 25s"));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A value in the file, and its name for error messages.
+struct Key<'a> {
+    path: String,
+    value: &'a Value,
+}
+
+impl<'a> Key<'a> {
+    fn error(&self, problem: impl Into<String>) -> Error {
+        let key = if self.path.is_empty() { "top level".to_owned() } else { text::plain(&self.path) };
+        Error::Key { key, problem: problem.into() }
+    }
+
+    /// The entries of a map, less those that are null.
+    fn entries(&self, known: &[&'static str]) -> Result<Vec<(&'static str, Key<'a>)>, Error> {
+        if self.value.is_null() {
+            return Ok(Vec::new());
+        }
+        let map = self.value.as_object().ok_or_else(|| self.error("must be a map of keys and values"))?;
+        let mut entries = Vec::new();
+        for (name, value) in map {
+            let key =
+                Key { path: if self.path.is_empty() { name.clone() } else { format!("{}.{name}", self.path) }, value };
+            let Some(name) = known.iter().find(|known| *known == name) else {
+                let (what, guess) = match self.path.as_str() {
+                    "rules" => ("rule", Rule::nearest(name)),
+                    _ => ("key", text::closest(name, known.iter().copied(), usize::MAX).unwrap_or(known[0])),
+                };
+                return Err(key.error(format!("unknown {what}; {}", text::did_you_mean(guess))));
+            };
+            if !value.is_null() {
+                entries.push((*name, key));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn items(&self) -> Result<Vec<Key<'a>>, Error> {
+        let items = self.value.as_array().ok_or_else(|| self.error("must be a list, such as [a, b]"))?;
+        Ok(items.iter().enumerate().map(|(i, value)| Key { path: format!("{}[{i}]", self.path), value }).collect())
+    }
+
+    fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
+        // YAML 1.1 readers, Helm among them, turn an unquoted `off` into false.
+        let word = if *self.value == false { "off" } else { self.value.as_str().unwrap_or_default() };
+        choices.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice).ok_or_else(|| {
+            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+            let guess =
+                text::nearest(word, names.iter().copied()).map(|guess| format!("; {}", text::did_you_mean(guess)));
+            self.error(format!("{} is not {}{}", self.shown(), text::alternatives(&names), guess.unwrap_or_default()))
+        })
+    }
+
+    fn shown(&self) -> String {
+        text::excerpt(&self.value.to_string(), 80)
+    }
+
+    fn switch(&self) -> Result<bool, Error> {
+        self.value.as_bool().ok_or_else(|| self.error("must be true or false"))
+    }
+
+    fn rate(&self) -> Result<usize, Error> {
+        let rate = self.value.as_u64().and_then(|rate| usize::try_from(rate).ok());
+        rate.ok_or_else(|| self.error("must be a whole number, 0 or more"))
+    }
+
+    fn duration(&self) -> Result<SignedDuration, Error> {
+        let parsed = if *self.value == 0 {
+            Some(SignedDuration::ZERO)
+        } else {
+            self.value.as_str().and_then(|text| text.parse().ok())
+        };
+        parsed
+            .filter(|duration| !duration.is_negative() && *duration <= SignedDuration::from_hours(24 * 365))
+            .ok_or_else(|| {
+                self.error(format!("{} is not a duration of up to a year, such as 30s, 5m or 1h30m", self.shown()))
+            })
+    }
+
+    fn namespaces(&self) -> Result<Vec<String>, Error> {
+        let mut names = Vec::new();
+        for key in self.items()? {
+            let name = key.value.as_str().filter(|name| crate::pod::Syntax::DnsLabel.accepts(name));
+            names.push(
+                name.ok_or_else(|| key.error(format!("{} is not the name of a namespace", key.shown())))?.to_owned(),
+            );
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(yaml: &str) -> String {
+        Config::parse(yaml).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn an_empty_file_gives_the_defaults() {
+        for yaml in ["", "# nothing\n", "---\n", "rules:\ncleanup:\n", "\u{feff}mode: enforce\r\n"] {
+            let config = Config::parse(yaml).unwrap();
+            assert_eq!((config.mode, config.cleanup.mode), (Mode::Enforce, CleanupMode::Act), "{yaml:?}");
+        }
+    }
+
+    #[test]
+    fn cleanup_only_reports_unless_enforcing_or_told() {
+        assert_eq!(Config::parse("mode: warn").unwrap().cleanup.mode, CleanupMode::Report);
+        assert_eq!(Config::parse("mode: audit\ncleanup: {mode: act}").unwrap().cleanup.mode, CleanupMode::Act);
+    }
+
+    #[test]
+    fn off_may_be_bare_quoted_or_rendered_as_false() {
+        for off in ["off", "'off'", "false"] {
+            let config = Config::parse(&format!("rules: {{api/env: {off}}}\ncleanup: {{mode: {off}}}")).unwrap();
+            assert_eq!((config.rules[&Rule::Env], config.cleanup.mode), (None, CleanupMode::Off));
+        }
+    }
+
+    #[test]
+    fn a_cause_overrides_its_class() {
+        let cleanup = Config::parse("cleanup: {grace: {likely: 1m30s, SecretMissing: never}}").unwrap().cleanup;
+        assert_eq!(cleanup.grace(Cause::ImageNotFound), Some(SignedDuration::from_secs(90)));
+        assert_eq!(cleanup.grace(Cause::SecretMissing), None);
+        assert_eq!(cleanup.grace(Cause::Unschedulable), None);
+        assert_eq!(cleanup.grace(Cause::QuotaExceeded), None);
+    }
+
+    #[test]
+    fn errors_name_the_key_and_the_nearest_known_one() {
+        assert_eq!(error("cleanup: {garce: {}}"), "cleanup.garce: unknown key; did you mean \"grace\"?");
+        assert_eq!(
+            error("rules: {api/volume-mounts: warn}"),
+            "rules.api/volume-mounts: unknown rule; did you mean \"api/volume-mount\"?"
+        );
+        assert_eq!(
+            error("mode: enforced"),
+            "mode: \"enforced\" is not enforce, warn or audit; did you mean \"enforce\"?"
+        );
+        assert!(error("cleanup: {grace: {likely: 5}}").starts_with("cleanup.grace.likely: 5 is not a duration"));
+        assert!(error("cleanup: {grace: {likely: -5m}}").contains("not a duration"));
+        assert!(error("cleanup: {grace: {StartError: 5m}}").contains("never removed"));
+        assert!(error("namespaces: ci").contains("must be a list"));
+        assert!(error("namespaces: ['a/b']").contains("not the name of a namespace"));
+        assert!(error("mode: [").starts_with("not valid YAML"));
+    }
+}

@@ -1,0 +1,31 @@
+//! The part of a pod that the rules read, and the small languages in its fields.
+//!
+//! These types stand in for k8s-openapi's because parsing is most of a review's cost: fields that no rule reads
+//! (`managedFields`, `status`, env values) are skipped without being built. As in Go, an absent string is empty.
+
+/// Declares structs that deserialize from camelCase keys, all optional.
+macro_rules! model {
+    ($($(#[$doc:meta])* struct $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Default, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase", expecting = "a map")]
+        pub struct $name { $($(#[$attribute])* pub $field: $type,)* }
+    )*};
+}
+
+mod container;
+pub mod image;
+mod parse;
+mod quantity;
+mod scalars;
+mod spec;
+mod syntax;
+mod volume;
+
+pub use container::*;
+pub use parse::{drop_nulls, parse};
+pub use quantity::{Amount, Quantity};
+pub use scalars::{Map, Port, Unread};
+pub use spec::*;
+pub use syntax::Syntax;
+pub use volume::*;

@@ -1,0 +1,65 @@
+//! Field types with their own way of parsing.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, Error, Visitor};
+
+pub type Map<T = String> = BTreeMap<String, T>;
+
+/// A string of which only the emptiness is kept, so that an env value cannot reach a message.
+#[derive(Debug, Default)]
+pub struct Unread {
+    pub is_set: bool,
+}
+
+impl<'de> Deserialize<'de> for Unread {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text;
+        impl Visitor<'_> for Text {
+            type Value = Unread;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+            fn visit_str<E: Error>(self, text: &str) -> Result<Unread, E> {
+                Ok(Unread { is_set: !text.is_empty() })
+            }
+        }
+        deserializer.deserialize_str(Text)
+    }
+}
+
+/// A port by number or by name.
+#[derive(Debug)]
+pub enum Port {
+    Number(i64),
+    Name(String),
+}
+
+impl Default for Port {
+    fn default() -> Self {
+        Self::Number(0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Port {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl Visitor<'_> for Either {
+            type Value = Port;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a port's number or name")
+            }
+            fn visit_i64<E: Error>(self, number: i64) -> Result<Port, E> {
+                Ok(Port::Number(number))
+            }
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Port, E> {
+                Ok(Port::Number(i64::try_from(number).unwrap_or(i64::MAX)))
+            }
+            fn visit_str<E: Error>(self, name: &str) -> Result<Port, E> {
+                Ok(Port::Name(name.to_owned()))
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
+}

@@ -1,0 +1,108 @@
+//! Volumes and their sources.
+
+use serde_json::Value;
+
+use super::{FieldRef, LabelSelector, Map, Metadata, Quantity, Reference, ResourceFieldRef, Resources};
+
+model! {
+    struct Volume {
+        name: String,
+        empty_dir: Option<EmptyDir>,
+        host_path: Option<Box<HostPath>>,
+        secret: Option<Box<Files>>,
+        config_map: Option<Box<Files>>,
+        #[serde(rename = "downwardAPI")]
+        downward_api: Option<Box<Files>>,
+        projected: Option<Box<Projected>>,
+        persistent_volume_claim: Option<ClaimSource>,
+        ephemeral: Option<Box<Ephemeral>>,
+        /// The rarer sources, which are checked from their JSON.
+        #[serde(flatten)]
+        other: Map<Value>,
+    }
+
+    struct EmptyDir {
+        medium: String,
+        size_limit: Option<Quantity>,
+    }
+
+    struct HostPath {
+        path: String,
+        r#type: String,
+    }
+
+    /// A Secret, ConfigMap or downward API source, as a volume or inside a projected one.
+    struct Files {
+        name: String,
+        secret_name: String,
+        optional: bool,
+        default_mode: Option<i32>,
+        items: Vec<FileItem>,
+    }
+
+    struct FileItem {
+        key: String,
+        path: String,
+        mode: Option<i32>,
+        field_ref: Option<FieldRef>,
+        resource_field_ref: Option<ResourceFieldRef>,
+    }
+
+    struct Projected {
+        default_mode: Option<i32>,
+        sources: Vec<Projection>,
+    }
+
+    struct Projection {
+        secret: Option<Files>,
+        config_map: Option<Files>,
+        #[serde(rename = "downwardAPI")]
+        downward_api: Option<Files>,
+        service_account_token: Option<Token>,
+    }
+
+    struct Token {
+        expiration_seconds: Option<i64>,
+        path: String,
+    }
+
+    struct ClaimSource {
+        claim_name: String,
+    }
+
+    struct Ephemeral {
+        volume_claim_template: Option<ClaimTemplate>,
+    }
+
+    struct ClaimTemplate {
+        metadata: Metadata,
+        spec: ClaimSpec,
+    }
+
+    struct ClaimSpec {
+        access_modes: Vec<String>,
+        selector: Option<LabelSelector>,
+        resources: Resources,
+        storage_class_name: String,
+        volume_attributes_class_name: String,
+        volume_mode: Option<String>,
+        data_source: Option<DataSource>,
+        data_source_ref: Option<DataSource>,
+    }
+
+    struct DataSource {
+        api_group: Option<String>,
+        kind: String,
+        name: String,
+        namespace: String,
+    }
+
+    struct PodClaim {
+        name: String,
+        resource_claim_name: Option<String>,
+        resource_claim_template_name: Option<String>,
+    }
+}
+
+/// A list of objects by name, such as `imagePullSecrets`.
+pub type References = Vec<Reference>;

@@ -1,0 +1,85 @@
+//! runner-gate's own label and annotations.
+
+use super::At;
+use crate::catalog::Rule;
+use crate::config::RestartPolicy;
+use crate::pod::{Metadata, Pod};
+use crate::text::{self, quote};
+
+/// With the value `true`, this label makes a Pod or Job a runner.
+pub const RUNNER_LABEL: &str = "runner-gate.io/runner";
+pub const IGNORE: &str = "runner-gate.io/ignore";
+pub const CONTAINER: &str = "runner-gate.io/container";
+pub const RESTART_POLICY: &str = "runner-gate.io/restart-policy";
+pub const CLEANUP: &str = "runner-gate.io/cleanup";
+/// Marks the pods of our own dry runs. It has no effect on a real request.
+pub const DRY_RUN: &str = "runner-gate.io/dry-run";
+
+const KNOWN: [&str; 5] = [IGNORE, CONTAINER, RESTART_POLICY, CLEANUP, DRY_RUN];
+
+fn ignored_ids(metadata: &Metadata) -> impl Iterator<Item = &str> {
+    metadata.annotation(IGNORE).unwrap_or_default().split(',').map(str::trim).filter(|id| !id.is_empty())
+}
+
+/// The rules that this pod opts out of.
+pub fn ignored(metadata: &Metadata) -> Vec<Rule> {
+    let mut rules: Vec<Rule> = ignored_ids(metadata).filter_map(Rule::from_id).collect();
+    rules.sort();
+    rules.dedup();
+    rules
+}
+
+/// The restartPolicy that this pod should default to.
+pub fn restart_policy(metadata: &Metadata, configured: RestartPolicy) -> RestartPolicy {
+    metadata.annotation(RESTART_POLICY).and_then(RestartPolicy::from_name).unwrap_or(configured)
+}
+
+/// Whether a value of [`CLEANUP`] switches clean-up off. Anything but `on` does, since a slip must not cause a removal.
+pub fn stops_cleanup(value: Option<&str>) -> bool {
+    value.is_some_and(|value| value != "on")
+}
+
+/// Checks the annotations of a pod or pod template. `at` is the pod.
+pub fn on_pod(at: At<'_>, pod: &Pod) {
+    each(at, &pod.metadata, |at, key, value| match key {
+        IGNORE => {
+            for id in ignored_ids(&pod.metadata).filter(|id| Rule::from_id(id).is_none()).take(10) {
+                at.report(format!("no rule is named {}", quote(id)), text::did_you_mean(Rule::nearest(id)));
+            }
+        }
+        RESTART_POLICY => _ = at.one_of(value, &RestartPolicy::CHOICES.map(|(name, _)| name)),
+        CONTAINER if pod.spec.containers.iter().all(|container| container.name != value) => {
+            at.unknown_name(
+                "container",
+                value,
+                pod.spec.containers.iter().map(|container| container.name.as_str()),
+                "name a regular container",
+            );
+        }
+        _ => {}
+    });
+}
+
+/// Checks the annotations of an object whose pod template lies at `template`. `at` is the object.
+pub fn on_pool(at: At<'_>, metadata: &Metadata, template: &str) {
+    each(at, metadata, |at, key, _| {
+        if [IGNORE, CONTAINER, RESTART_POLICY].contains(&key) {
+            at.report("has no effect here", format!("move it to the pod template, {template}.metadata.annotations"));
+        }
+    });
+}
+
+fn each(at: At<'_>, metadata: &Metadata, visit: impl Fn(At<'_>, &str, &str)) {
+    let at = at.rule(Rule::GateAnnotation);
+    let at = at.key("metadata");
+    let at = at.key("annotations");
+    for (key, value) in metadata.annotations.iter().filter(|(key, _)| key.starts_with("runner-gate.io/")) {
+        if !KNOWN.contains(&key.as_str()) {
+            at.key(key).unknown_name("annotation", key, KNOWN, "remove it");
+        } else if key == CLEANUP && !matches!(value.as_str(), "on" | "off") {
+            at.key(key).report(format!("{} is taken as \"off\"", quote(value)), "write \"off\" or \"on\"");
+        } else {
+            visit(at.key(key), key, value);
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The cursor through which rules report: it knows the current field and rule.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use crate::catalog::Rule;
+use crate::field::{FieldPath, Step};
+use crate::finding::Finding;
+use crate::pod::{Amount, Map, Quantity, Syntax};
+use crate::text;
+
+/// Findings kept for one rule. Further ones are only counted.
+const KEPT_PER_RULE: usize = 1000;
+/// Searches for a similar name in one pod. Each reads every candidate, so a bound keeps the total linear.
+const SUGGESTIONS: usize = 20;
+
+/// Collects the findings of one pod.
+#[derive(Default)]
+pub struct Sink {
+    findings: RefCell<Vec<Finding>>,
+    /// For each rule, how many findings are kept and where the last one is.
+    kept: RefCell<HashMap<Rule, (usize, usize)>>,
+    suggestions: Cell<usize>,
+}
+
+impl Sink {
+    pub fn root(&self) -> At<'_> {
+        At { sink: self, rule: Rule::Malformed, parent: None, step: None }
+    }
+
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.findings.into_inner()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Borrowed<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+/// A place in a pod. Cursors chain on the stack, so a path is only built for a finding.
+#[derive(Clone, Copy)]
+pub struct At<'a> {
+    sink: &'a Sink,
+    rule: Rule,
+    parent: Option<&'a At<'a>>,
+    step: Option<Borrowed<'a>>,
+}
+
+impl<'a> At<'a> {
+    /// The same place, reporting under another rule.
+    pub fn rule(self, rule: Rule) -> Self {
+        Self { rule, ..self }
+    }
+
+    pub fn key(&'a self, key: &'a str) -> Self {
+        Self { parent: Some(self), step: Some(Borrowed::Key(key)), ..*self }
+    }
+
+    pub fn index(&'a self, index: usize) -> Self {
+        Self { parent: Some(self), step: Some(Borrowed::Index(index)), ..*self }
+    }
+
+    /// Visits each item of the list at `key`.
+    pub fn each<'i, T>(&self, key: &str, items: &'i [T], mut visit: impl FnMut(At<'_>, &'i T)) {
+        let list = self.key(key);
+        for (index, item) in items.iter().enumerate() {
+            visit(list.index(index), item);
+        }
+    }
+
+    /// Visits the value at `key`, if there is one.
+    pub fn some<T>(&self, key: &str, value: Option<T>, visit: impl FnOnce(At<'_>, T)) {
+        if let Some(value) = value {
+            visit(self.key(key), value);
+        }
+    }
+
+    pub fn path(&self) -> FieldPath {
+        let mut path = self.parent.map(At::path).unwrap_or_default();
+        path.0.extend(self.step.map(|step| match step {
+            Borrowed::Key(key) => Step::Key(key.to_owned()),
+            Borrowed::Index(index) => Step::Index(index),
+        }));
+        path
+    }
+
+    pub fn report(&self, message: impl Into<String>, fix: impl Into<String>) {
+        let mut findings = self.sink.findings.borrow_mut();
+        let mut kept = self.sink.kept.borrow_mut();
+        let (count, last) = kept.entry(self.rule).or_default();
+        if *count < KEPT_PER_RULE {
+            (*count, *last) = (*count + 1, findings.len());
+            findings.push(Finding::new(self.rule, self.path(), message, fix));
+        } else {
+            findings[*last].more += 1;
+        }
+    }
+
+    /// Reports an empty `value`, and says whether it is set.
+    pub fn required(&self, value: &str, what: &str) -> bool {
+        if value.is_empty() {
+            self.report("is missing", format!("set it to {what}"));
+        }
+        !value.is_empty()
+    }
+
+    /// Reports a `value` that breaks `syntax`, and says whether it is valid.
+    pub fn syntax(&self, value: &str, syntax: Syntax) -> bool {
+        syntax.explain(value).map(|(problem, fix)| self.report(problem, fix)).is_none()
+    }
+
+    /// Like [`Self::syntax`], for a field that may be left empty.
+    pub fn optional(&self, value: &str, syntax: Syntax) {
+        if !value.is_empty() {
+            self.syntax(value, syntax);
+        }
+    }
+
+    /// Reports a `value` that is not in `allowed`, and says whether it is. An empty choice stands for "unset".
+    pub fn one_of(&self, value: &str, allowed: &[&str]) -> bool {
+        if allowed.contains(&value) {
+            return true;
+        }
+        let named: Vec<&str> = allowed.iter().copied().filter(|choice| !choice.is_empty()).collect();
+        let fix = text::nearest(value, named.iter().copied())
+            .map_or_else(|| format!("use {}", text::alternatives(&named)), text::did_you_mean);
+        let problem = match text::hard_to_see(value) {
+            _ if value.is_empty() => "is missing".to_owned(),
+            Some(character) => format!("{} holds {character}", text::quote(value)),
+            None => format!("{} is not a known value", text::quote(value)),
+        };
+        self.report(problem, fix);
+        false
+    }
+
+    /// Like [`Self::one_of`], for the value at `key` if there is one.
+    pub fn choice(&self, key: &str, value: Option<&String>, allowed: &[&str]) {
+        if let Some(value) = value {
+            self.key(key).one_of(value, allowed);
+        }
+    }
+
+    pub fn within(&self, value: impl Into<i64>, range: RangeInclusive<i64>) {
+        let value = value.into();
+        if !range.contains(&value) {
+            let fix = match range.into_inner() {
+                (least, i64::MAX) => format!("use {least} or more"),
+                (least, most) => format!("use {least} to {most}"),
+            };
+            self.report(format!("{value} is out of range"), fix);
+        }
+    }
+
+    /// Reports that nothing of the kind `what` is called `name`, offering the nearest of `known`.
+    pub fn unknown_name<'k>(&self, what: &str, name: &str, known: impl IntoIterator<Item = &'k str>, otherwise: &str) {
+        let searches = self.sink.suggestions.replace(self.sink.suggestions.get() + 1);
+        let guess = (searches < SUGGESTIONS).then(|| text::nearest(name, known)).flatten();
+        let hidden = text::hard_to_see(name).map(|character| format!(", which holds {character}")).unwrap_or_default();
+        self.report(
+            format!("no {what} is named {}{hidden}", text::quote(name)),
+            guess.map_or_else(|| otherwise.to_owned(), text::did_you_mean),
+        );
+    }
+
+    /// Reports `value` as taken unless it is the `first` of its kind.
+    pub fn unique(&self, first: bool, value: &str) {
+        if !first {
+            self.report(format!("{} is used more than once", text::quote(value)), "change or remove one of them");
+        }
+    }
+
+    /// Reports unless exactly one of `options` is set.
+    pub fn exactly_one(&self, options: &[(&str, bool)]) {
+        if options.iter().any(|(_, set)| *set) {
+            self.at_most_one(options);
+        } else {
+            let names: Vec<&str> = options.iter().map(|(name, _)| *name).collect();
+            self.report("has none of the fields that it needs", format!("set one of {}", text::alternatives(&names)));
+        }
+    }
+
+    pub fn at_most_one(&self, options: &[(&str, bool)]) {
+        let set = options.iter().filter(|(_, set)| *set).map(|(name, _)| *name);
+        if set.clone().count() > 1 {
+            self.report(format!("sets {}", set.collect::<Vec<_>>().join(" and ")), "keep only one of them");
+        }
+    }
+
+    pub fn labels(&self, labels: &Map) {
+        for (key, value) in labels {
+            self.key(key).syntax(key, Syntax::QualifiedName);
+            self.key(key).syntax(value, Syntax::LabelValue);
+        }
+    }
+
+    /// The amount of a quantity that parses and is not negative. Any other is reported.
+    pub fn quantity(&self, quantity: &Quantity) -> Option<Amount> {
+        match quantity.amount() {
+            Some(amount) if amount >= Amount::ZERO => return Some(amount),
+            Some(_) => self.report(format!("{quantity} is negative"), "use 0 or more"),
+            None => {
+                let (number, unit) = quantity.parts();
+                let prefix = unit.trim().trim_end_matches(['b', 'B']).trim_end_matches(['i', 'I']).to_ascii_uppercase();
+                let fix = match prefix.as_str() {
+                    "K" | "M" | "G" | "T" if number.len() < 20 => format!("write {number}{prefix}i"),
+                    _ => "write it like 2, 500m or 4Gi".to_owned(),
+                };
+                self.report(format!("{} is not a quantity", text::quote(&quantity.0)), fix);
+            }
+        }
+        None
+    }
+
+    pub fn no_parent_steps(&self, path: &str) {
+        if path.split('/').any(|step| step == "..") {
+            self.report(format!("{} has a \"..\" step", text::quote(path)), "write the path without it");
+        }
+    }
+
+    /// A path that stays inside its volume.
+    pub fn relative_path(&self, path: &str) {
+        if path.starts_with('/') {
+            self.report(format!("{} is absolute", text::quote(path)), "remove the leading '/'");
+        }
+        self.no_parent_steps(path);
+    }
+}

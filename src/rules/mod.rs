@@ -1,0 +1,30 @@
+//! Pod in, findings out. Paths are those of the pod; the caller maps them to the user's object.
+
+pub mod annotations;
+mod api;
+mod at;
+mod node;
+pub mod references;
+pub mod runner;
+#[cfg(test)]
+pub mod testing;
+
+pub use at::{At, Sink};
+
+use crate::pod::{Container, Pod, PodSpec};
+
+/// What kube-apiserver would refuse.
+pub fn api(at: At<'_>, pod: &Pod) {
+    api::check(at, pod);
+}
+
+/// What the API server accepts and a node cannot start.
+pub fn node(at: At<'_>, pod: &Pod) {
+    node::check(at.key("spec"), &pod.spec);
+}
+
+/// Visits regular and init containers alike. `at` is the pod's `spec`.
+fn each_container<'p>(at: At<'_>, spec: &'p PodSpec, mut visit: impl FnMut(At<'_>, &'p Container)) {
+    at.each("containers", &spec.containers, &mut visit);
+    at.each("initContainers", &spec.init_containers, &mut visit);
+}
