@@ -1,0 +1,79 @@
+{{/* What runner-gate may do in a namespace that it covers. docs/permissions.md gives the reason for each rule. */}}
+{{- define "runner-gate.coveredRules" -}}
+{{- $on := .Values.systems -}}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+- {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
+{{- if .Values.cluster.dryRun }}
+{{- if or .Values.namespaces .Values.dryRunClusterWide }}
+- {apiGroups: [""], resources: [pods], verbs: [create]}
+{{- end }}
+- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+{{- end }}
+{{- if .Values.cluster.lookUpSecrets }}
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+{{- end }}
+{{- if $on.labelled }}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+{{- end }}
+{{- if $on.scaleSets }}
+- {apiGroups: [actions.github.com], resources: [autoscalingrunnersets, ephemeralrunnersets], verbs: [get, list, watch]}
+- {apiGroups: [actions.github.com], resources: [ephemeralrunners], verbs: [get, list, watch, delete]}
+- {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
+{{- end }}
+{{- if $on.legacyArc }}
+- apiGroups: [actions.summerwind.dev]
+  resources: [runners, runnerreplicasets, runnerdeployments, runnersets]
+  verbs: [get, list, watch]
+- {apiGroups: [actions.summerwind.dev], resources: [runners/status], verbs: [patch]}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+{{- end }}
+{{- if $on.tekton }}
+- {apiGroups: [tekton.dev], resources: [taskruns], verbs: [get, list, watch, patch]}
+{{- end }}
+{{- if $on.kueue }}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+{{- end }}
+{{- end -}}
+
+{{- define "runner-gate.ownRules" -}}
+{{- $name := include "runner-gate.name" . -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
+{{- if eq .Values.certificates.mode "self" }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-tls], verbs: [get, update]}
+{{- end }}
+{{- end -}}
+
+{{- define "runner-gate.caBundleRules" -}}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  resourceNames: [{{ include "runner-gate.name" . }}]
+  verbs: [get, patch]
+{{- end -}}
+
+{{/* A role and its binding. Takes root, rules (a template's name), namespace (false for a ClusterRole) and suffix. */}}
+{{- define "runner-gate.grant" -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "runner-gate.metadata" . }}
+rules:
+  {{- include .rules .root | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "runner-gate.metadata" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "runner-gate.name" .root }}{{ .suffix }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "runner-gate.name" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end -}}

@@ -1,0 +1,5 @@
+{{- /* A template, because Helm never upgrades what is in crds/. */ -}}
+{{- if and .Values.installCrd (.Files.Get "files/crd.yaml") }}
+{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
+{{- merge $crd (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) | toYaml }}
+{{- end }}

@@ -1,0 +1,111 @@
+{{- $on := .Values.systems -}}
+{{- $runners := list -}}
+{{- if $on.scaleSets }}{{ $runners = append $runners (dict "name" "scale-set" "key" "actions-ephemeral-runner" "value" "True") }}{{ end -}}
+{{- if $on.labelled }}{{ $runners = append $runners (dict "name" "labelled" "key" "runner-gate.io/runner" "value" "true") }}{{ end -}}
+{{- $checked := $runners -}}
+{{- if $on.scaleSets -}}
+  {{- $checked = append $checked (dict "name" "listener" "key" "app.kubernetes.io/component" "value" "runner-scale-set-listener") -}}
+{{- end -}}
+{{- if or $on.scaleSets $on.legacyArc }}{{ $checked = append $checked (dict "name" "workflow" "key" "runner-pod") }}{{ end -}}
+{{- if $on.legacyArc }}{{ $checked = append $checked (dict "name" "legacy-arc" "key" "actions-runner") }}{{ end -}}
+{{- if $on.tekton }}{{ $checked = append $checked (dict "name" "tekton" "key" "tekton.dev/taskRun") }}{{ end -}}
+{{- range $name, $key := dict
+  "argo" "workflows.argoproj.io/workflow"
+  "buildkite" "buildkite.com/job-uuid"
+  "gitlab" "job.runner.gitlab.com/pod"
+  "jenkins" "jenkins/label"
+  "woodpecker" "woodpecker-ci.org/task-uuid" -}}
+  {{- if has $name $.Values.presets }}{{ $checked = append $checked (dict "name" $name "key" $key) }}{{ end -}}
+{{- end -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+{{ include "runner-gate.webhookMetadata" . }}
+webhooks:
+{{- if or $on.scaleSets $on.legacyArc }}
+{{ include "runner-gate.webhook" (dict "root" . "route" "validate" "name" "pools") }}
+  rules:
+    {{- if $on.scaleSets }}
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [autoscalingrunnersets]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    {{- end }}
+    {{- if $on.legacyArc }}
+    - apiGroups: [actions.summerwind.dev]
+      apiVersions: [v1alpha1]
+      resources: [runnerdeployments, runnersets]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    {{- end }}
+  matchConditions:
+    {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
+{{- end }}
+{{- if or $on.scaleSets $on.legacyArc $on.tekton }}
+{{ include "runner-gate.webhook" (dict "root" . "route" "validate" "name" "hand-written") }}
+  rules:
+    {{- if $on.scaleSets }}
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [ephemeralrunnersets, ephemeralrunners]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    {{- end }}
+    {{- if $on.legacyArc }}
+    - apiGroups: [actions.summerwind.dev]
+      apiVersions: [v1alpha1]
+      resources: [runnerreplicasets, runners]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    {{- end }}
+    {{- if $on.tekton }}
+    - apiGroups: [tekton.dev]
+      apiVersions: [v1]
+      resources: [pipelineruns, taskruns]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    {{- end }}
+  matchConditions:
+    {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
+    {{- include "runner-gate.writtenByHand" . | nindent 4 }}
+{{- end }}
+{{- if $on.labelled }}
+{{ include "runner-gate.webhook" (dict "root" . "route" "validate" "name" "jobs") }}
+  rules:
+    - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/runner: "true"}
+  matchConditions:
+    {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
+    {{- include "runner-gate.writtenByHand" . | nindent 4 }}
+{{- end }}
+{{- include "runner-gate.podWebhooks" (dict "root" . "route" "validate" "labels" $checked) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+{{ include "runner-gate.webhookMetadata" . }}
+webhooks:
+{{- if $on.scaleSets }}
+{{ include "runner-gate.webhook" (dict "root" . "route" "mutate" "name" "scale-sets") }}
+  rules:
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [autoscalingrunnersets]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [ephemeralrunners]
+      operations: [CREATE]
+      scope: Namespaced
+  matchConditions:
+    {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
+{{- end }}
+{{- if $on.labelled }}
+{{ include "runner-gate.webhook" (dict "root" . "route" "mutate" "name" "jobs") }}
+  rules:
+    - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/runner: "true"}
+{{- end }}
+{{- include "runner-gate.podWebhooks" (dict "root" . "route" "mutate" "labels" $runners) }}
