@@ -28,7 +28,7 @@ metadata:
 {{/* Helm reads an unquoted `off` as false. runner-gate takes either; the word is kinder to whoever reads the file. */}}
 {{- define "runner-gate.config" -}}
 {{- $config := pick .Values "namespaces" "mode" "restartPolicy" "rules" "cleanup" "cluster" "systems" "presets" | deepCopy -}}
-{{- range $section := list $config.rules $config.cleanup -}}
+{{- range $section := list ($config.rules | default dict) ($config.cleanup | default dict) -}}
   {{- range $key, $value := $section -}}
     {{- if kindIs "bool" $value }}{{ $_ := set $section $key "off" }}{{ end -}}
   {{- end -}}

@@ -1,0 +1,670 @@
+# Generated from manifests/chart by manifests/render.sh. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: runner-gate
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: runner-gate
+      app.kubernetes.io/instance: "runner-gate"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+---
+# runner-gate fills this Secret. It has no data here, so that applying it again changes nothing.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: runner-gate-tls
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+type: Opaque
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+data:
+  config.yaml: |
+    cleanup: {}
+    cluster:
+      dryRun: true
+      lookUpSecrets: false
+      timeout: 2s
+    mode: enforce
+    namespaces: []
+    presets: []
+    restartPolicy: Never
+    rules: {}
+    systems:
+      kueue: true
+      labelled: true
+      legacyArc: true
+      scaleSets: true
+      tekton: true
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: runner-gate
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+  - {apiGroups: [actions.github.com], resources: [autoscalingrunnersets, ephemeralrunnersets], verbs: [get, list, watch]}
+  - {apiGroups: [actions.github.com], resources: [ephemeralrunners], verbs: [get, list, watch, delete]}
+  - {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
+  - apiGroups: [actions.summerwind.dev]
+    resources: [runners, runnerreplicasets, runnerdeployments, runnersets]
+    verbs: [get, list, watch]
+  - {apiGroups: [actions.summerwind.dev], resources: [runners/status], verbs: [patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns], verbs: [get, list, watch, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: runner-gate-ca-bundle
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [runner-gate]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: runner-gate
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: runner-gate
+subjects:
+  - kind: ServiceAccount
+    name: runner-gate
+    namespace: "runner-gate"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: runner-gate-ca-bundle
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: runner-gate-ca-bundle
+subjects:
+  - kind: ServiceAccount
+    name: runner-gate
+    namespace: "runner-gate"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: runner-gate-own
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [runner-gate], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [runner-gate-tls], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: runner-gate-own
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: runner-gate-own
+subjects:
+  - kind: ServiceAccount
+    name: runner-gate
+    namespace: "runner-gate"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/instance: "runner-gate"
+  ports:
+    - {name: https, port: 443, targetPort: https}
+    - {name: admin, port: 8080, targetPort: admin}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: runner-gate
+      app.kubernetes.io/instance: "runner-gate"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: runner-gate
+        app.kubernetes.io/name: runner-gate
+        app.kubernetes.io/version: 0.1.0
+      annotations:
+        checksum/config: 2d12508eb4a76796018753d1643865f6572f33ca91444850488d3d2ecbed8252
+    spec:
+      serviceAccountName: runner-gate
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: runner-gate
+              app.kubernetes.io/instance: "runner-gate"
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+        - name: runner-gate
+          image: "localhost/runner-gate:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --name=runner-gate
+            - --lease-namespace=runner-gate
+            - --config=/etc/runner-gate/config/config.yaml
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: admin, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/runner-gate/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: runner-gate}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: runner-gate
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+webhooks:
+- name: scale-sets.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [autoscalingrunnersets]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [ephemeralrunners]
+      operations: [CREATE]
+      scope: Namespaced
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+- name: jobs.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/runner: "true"}
+- name: scale-set-pods.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: actions-ephemeral-runner, operator: In, values: ["True"]}
+- name: labelled-pods.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: runner-gate.io/runner, operator: In, values: ["true"]}
+      - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: runner-gate
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+webhooks:
+- name: pools.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [autoscalingrunnersets]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    - apiGroups: [actions.summerwind.dev]
+      apiVersions: [v1alpha1]
+      resources: [runnerdeployments, runnersets]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+- name: hand-written.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - apiGroups: [actions.github.com]
+      apiVersions: [v1alpha1]
+      resources: [ephemeralrunnersets, ephemeralrunners]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    - apiGroups: [actions.summerwind.dev]
+      apiVersions: [v1alpha1]
+      resources: [runnerreplicasets, runners]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+    - apiGroups: [tekton.dev]
+      apiVersions: [v1]
+      resources: [pipelineruns, taskruns]
+      operations: [CREATE, UPDATE]
+      scope: Namespaced
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+    - name: no-controller-owner
+      expression: >-
+        !has(object.metadata.ownerReferences) ||
+        !object.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
+- name: jobs.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/runner: "true"}
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+    - name: no-controller-owner
+      expression: >-
+        !has(object.metadata.ownerReferences) ||
+        !object.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
+- name: scale-set-pods.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: actions-ephemeral-runner, operator: In, values: ["True"]}
+- name: labelled-pods.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: runner-gate.io/runner, operator: In, values: ["true"]}
+      - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+- name: listener-pods.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: ["runner-scale-set-listener"]}
+      - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+      - {key: runner-gate.io/runner, operator: NotIn, values: ["true"]}
+- name: workflow-pods.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: runner-pod, operator: Exists}
+      - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+      - {key: runner-gate.io/runner, operator: NotIn, values: ["true"]}
+      - {key: app.kubernetes.io/component, operator: NotIn, values: ["runner-scale-set-listener"]}
+- name: legacy-arc-pods.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: actions-runner, operator: Exists}
+      - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+      - {key: runner-gate.io/runner, operator: NotIn, values: ["true"]}
+      - {key: app.kubernetes.io/component, operator: NotIn, values: ["runner-scale-set-listener"]}
+      - {key: runner-pod, operator: DoesNotExist}
+- name: tekton-pods.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: ["kube-system","runner-gate"]
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions:
+      - {key: tekton.dev/taskRun, operator: Exists}
+      - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+      - {key: runner-gate.io/runner, operator: NotIn, values: ["true"]}
+      - {key: app.kubernetes.io/component, operator: NotIn, values: ["runner-scale-set-listener"]}
+      - {key: runner-pod, operator: DoesNotExist}
+      - {key: actions-runner, operator: DoesNotExist}
+---
+# RBAC cannot grant a dry run alone. This policy takes back the rest of the right to create pods.
+# It is installed even where the chart grants no such right, so that it also covers one granted by hand.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: runner-gate-dry-run-only
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  matchConditions:
+    - name: our-account
+      expression: request.userInfo.username == "system:serviceaccount:runner-gate:runner-gate"
+  validations:
+    - expression: has(request.dryRun) && request.dryRun
+      reason: Forbidden
+      message: runner-gate may create pods only as a dry run
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: runner-gate-dry-run-only
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: runner-gate-dry-run-only
+  validationActions: [Deny]

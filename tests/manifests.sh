@@ -1,0 +1,167 @@
+#!/usr/bin/env bash
+# Checks what the chart renders, and that the generated manifests are current. Needs helm, kubectl and jq; no cluster.
+# shellcheck disable=SC2016 # Dollar signs in single quotes belong to jq.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+for tool in helm kubectl jq; do
+  command -v "$tool" >/dev/null || { echo "$0 needs $tool on PATH" >&2 && exit 2; }
+done
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export KUBECONFIG=/dev/null
+passed=0 failed=0
+
+# check WHAT COMMAND...
+check() {
+  if "${@:2}" >"$work/output" 2>&1; then
+    passed=$((passed + 1))
+  else
+    failed=$((failed + 1))
+    echo "FAILED: $1" && head -n 40 "$work/output"
+  fi
+}
+template() { helm template "${release:-runner-gate}" manifests/chart --namespace "${namespace:-runner-gate}" --kube-version 1.30.0 "$@"; }
+as_json() { kubectl annotate --local --filename - unused- --output json | jq --slurp '[.[] | .items[]? // .]'; }
+# given HELM-FLAG...: renders the objects that the following expectations are about.
+given() { template "$@" | as_json >"$work/objects.json"; }
+# expect WHAT FILTER JSON
+expect() { check "$1" equals "$2" "$3"; }
+equals() {
+  local terms='
+    def kind($kind): .[] | select(.kind == $kind);
+    def hooks: .[].webhooks[]?;
+    def pod: kind("Deployment").spec.template;
+    def config: kind("ConfigMap").data["config.yaml"] // empty;
+    def rules: .[] | select(.kind | endswith("Role")).rules[];
+    def where($verb; $resource): [.[] | select(.kind | endswith("Role"))
+      | select(any(.rules[]; any(.verbs[]; . == $verb) and any(.resources[]; . == $resource) and .resourceNames == null))
+      | .metadata.namespace // "*"];
+    def selects($labels): .objectSelector | all(.matchExpressions[]; $labels[.key] as $value | {
+      Exists: ($value != null), DoesNotExist: ($value == null), In: (.values == [$value]), NotIn: (.values != [$value])
+    }[.operator]);
+    def routes($labels): [hooks | select(.rules[0].resources == ["pods"] and selects($labels)).clientConfig.service.path] | sort;
+    def mentions($text): tostring | contains($text);'
+  diff <(jq --sort-keys --null-input "$2") <(jq --sort-keys "$terms $1" "$work/objects.json" 2>&1)
+}
+# refuses SETTING WORD: the chart refuses the setting with an error that has the word.
+refuses() { check "refuses $1" refusal "$@"; }
+refusal() { ! template --set "$1" >"$work/refusal" 2>&1 && grep -F -- "$2" "$work/refusal"; }
+
+cp -r manifests "$work/manifests" && manifests/render.sh "$work/manifests"
+check "generated files are current (run manifests/render.sh)" diff -ru manifests "$work/manifests"
+check "helm lint" helm lint --strict --kube-version 1.30.0 manifests/chart
+check "kustomize yields install.yaml" diff <(kubectl kustomize manifests | as_json | jq -S 'sort_by(.kind, .metadata.name)') \
+  <(as_json <manifests/install.yaml | jq -S 'sort_by(.kind, .metadata.name)')
+extras=(--set 'serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true,networkPolicy.enabled=true')
+check "rendering is deterministic" diff <(template "${extras[@]}") <(template "${extras[@]}")
+
+given
+expect "nothing that runner-gate fills in is rendered" '[hooks.clientConfig.caBundle, kind("Secret").data] | unique' '[null]'
+expect "it blocks nothing when down" '[hooks.failurePolicy] | unique' '["Ignore"]'
+expect "time-outs are short" '[hooks.timeoutSeconds] | unique' '[3, 5]'
+expect "side effects" '[hooks | [.clientConfig.service.path, .sideEffects]] | unique' '[["/mutate", "None"], ["/validate", "NoneOnDryRun"]]'
+expect "kube-system and our namespace are skipped" '[hooks.namespaceSelector.matchExpressions[] | [.operator, .values]] | unique' \
+  '[["NotIn", ["kube-system", "runner-gate"]]]'
+expect "no DELETE and no subresource is hooked" '[hooks.rules[] | .operations[], (.resources[] | select(test("[/*]")))] | unique' '["CREATE", "UPDATE"]'
+expect "pods are hooked on CREATE only" '[hooks.rules[] | select(.resources == ["pods"]).operations] | unique' '[["CREATE"]]'
+expect "only labelled Jobs are sent" '[hooks | select(.rules[0].resources == ["jobs"]).objectSelector] | unique' \
+  '[{matchLabels: {"runner-gate.io/runner": "true"}}]'
+expect "what controllers own is not validated" \
+  '[hooks | select(any(.matchConditions[]?; .name == "no-controller-owner")).rules[].resources[]] | sort' \
+  '["ephemeralrunners", "ephemeralrunnersets", "jobs", "pipelineruns", "runnerreplicasets", "runners", "taskruns"]'
+for labels in '{}' '{"app.kubernetes.io/component": "web"}' '{"runner-gate.io/runner": "false"}' '{"jenkins/label": "a"}'; do
+  expect "a pod with $labels is not sent" "routes($labels)" '[]'
+done
+for labels in '{"actions-runner": ""}' '{"tekton.dev/taskRun": "a"}' '{"runner-pod": "a"}' \
+  '{"app.kubernetes.io/component": "runner-scale-set-listener"}'; do
+  expect "a pod with $labels is only validated" "routes($labels)" '["/validate"]'
+done
+for labels in '{"actions-ephemeral-runner": "True"}' '{"runner-gate.io/runner": "true"}' \
+  '{"actions-ephemeral-runner": "True", "runner-gate.io/runner": "true", "runner-pod": "a"}'; do
+  expect "a pod with $labels takes each route once" "routes($labels)" '["/mutate", "/validate"]'
+done
+expect "by default it watches everywhere, and neither creates pods nor reads Secrets" \
+  '[where("watch"; "pods"), where("create"; "pods"), where("get"; "secrets")]' '[["*"], [], []]'
+expect "no wildcard is granted" '[rules | mentions("*")] | any' false
+expect "its Secret and webhook configurations are granted by name" \
+  '[rules | select(.resources | mentions("secrets") or mentions("webhook")).resourceNames] | sort' '[["runner-gate"], ["runner-gate-tls"]]'
+expect "two replicas and a budget" '[kind("Deployment").spec.replicas, kind("PodDisruptionBudget").spec.maxUnavailable]' '[2, 1]'
+expect "the restricted profile" 'pod.spec | .securityContext + .containers[0].securityContext' \
+  '{runAsNonRoot: true, seccompProfile: {type: "RuntimeDefault"}, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: ["ALL"]}}'
+expect "the CRD outlives the release" '[kind("CustomResourceDefinition").metadata.annotations["helm.sh/resource-policy"]]' '["keep"]'
+expect "optional pieces are off" '[.[] | select(.kind | test("Monitor|Prometheus|Network|Issuer|ConfigMap")).kind]' '["ConfigMap"]'
+checksum=$(jq 'map(select(.kind == "Deployment"))[0].spec.template.metadata.annotations' "$work/objects.json")
+
+given --set mode=warn
+expect "a new config rolls the pods" "pod.metadata.annotations == $checksum" false
+given --set 'namespaces={ci,build,ci}'
+expect "listed namespaces get Roles" '[where("watch"; "pods"), where("create"; "pods")]' '[["ci", "build"], ["ci", "build"]]'
+expect "then only webhook configurations need a ClusterRole" '[kind("ClusterRole").rules[].apiGroups[]]' '["admissionregistration.k8s.io"]'
+expect "only listed namespaces are sent" '[hooks.namespaceSelector.matchExpressions[1] | [.operator, .values]] | unique' '[["In", ["ci", "build"]]]'
+given --set dryRunClusterWide=true
+expect "cluster-wide dry runs are an opt-in" 'where("create"; "pods")' '["*"]'
+given --set 'namespaces={ci},dryRunClusterWide=true,cluster.lookUpSecrets=true'
+expect "opt-ins stay within listed namespaces" '[where("create"; "pods"), where("get"; "secrets")]' '[["ci"], ["ci"]]'
+given --set 'namespaces={ci},cluster.dryRun=false'
+expect "no dry run, no right to it" '[where("create"; "pods"), where("get"; "configmaps")]' '[[], []]'
+for pair in 25s:28 1500ms:5 100ms:4; do
+  given --set "cluster.timeout=${pair%:*}"
+  expect "the API server outwaits a dry run of ${pair%:*}" '[hooks.timeoutSeconds] | max' "${pair#*:}"
+done
+given --values <(printf 'rules: {api/env: off}\ncleanup: {mode: off, grace: {likely: 1m30s, SecretMissing: never}}\n')
+expect "an unquoted off stays off" '[config | scan(".*\"off\"")]' '["  mode: \"off\"", "  api/env: \"off\""]'
+given --set installCrd=false
+expect "the CRD can be left out" '[kind("CustomResourceDefinition")]' '[]'
+
+for pair in scaleSets:actions.github.com scaleSets:actions-ephemeral-runner legacyArc:summerwind legacyArc:statefulsets \
+  tekton:tekton.dev kueue:workloads labelled:jobs labelled:runner-gate.io/runner; do
+  for on in true false; do
+    given --set "systems.${pair%:*}=$on"
+    expect "systems.${pair%:*}=$on decides on ${pair#*:}" "[hooks, rules] | mentions(\"${pair#*:}\")" "$on"
+  done
+done
+presets=$(sed -n '/^pub const PRESETS/,/^];/s/^ *("\(.*\)", "\(.*\)"),/\1:\2/p' src/config.rs)
+check "src/config.rs lists the presets" test -n "$presets"
+for pair in $presets; do
+  given --set "presets={${pair%:*}}"
+  expect "preset ${pair%:*} is validated" "routes({\"${pair#*:}\": \"a\"})" '["/validate"]'
+done
+
+given --set certificates.mode=certManager
+expect "cert-manager injects the CA" '[.[] | select(.webhooks).metadata.annotations[]]' '["runner-gate/runner-gate", "runner-gate/runner-gate"]'
+expect "the issued Secret is mounted" '[pod.spec.volumes[1].secret.secretName] - [kind("Certificate").spec.secretName]' '[]'
+expect "every issuer exists" '[kind("Certificate").spec.issuerRef.name] - [kind("Issuer").metadata.name]' '[]'
+expect "cert-manager mode needs no right to certificates" '[rules] | mentions("secrets") or mentions("webhook")' false
+given --set certificates.mode=certManager,certificates.issuerRef.name=corp
+expect "a given issuer is the only one" '[kind("Certificate").spec.issuerRef.name, kind("Issuer")]' '["corp"]'
+given --set 'namespaces={ci},certificates.mode=files,certificates.secretName=mine,certificates.caBundle=-----BEGIN CERTIFICATE-----'
+expect "files: the CA is registered" '[hooks.clientConfig.caBundle | @base64d] | unique' '["-----BEGIN CERTIFICATE-----"]'
+expect "files: the Secret is mounted and read" 'pod.spec | [.volumes[1].secret.secretName, .containers[0].args[-1]]' '["mine", "--cert-dir=/etc/runner-gate/tls"]'
+expect "files: no ClusterRole and no Secret" '[kind("ClusterRole"), kind("Secret")]' '[]'
+
+release=staging namespace=123 given "${extras[@]}" --set 'serviceMonitor.labels.release=prom,networkPolicy.metricsFrom[0].ipBlock.cidr=192.0.2.0/24'
+expect "names follow the release" '[hooks.clientConfig.service | [.namespace, .name]] | unique' '[["123", "runner-gate-staging"]]'
+expect "the policy names the account" 'kind("ValidatingAdmissionPolicy") | mentions("system:serviceaccount:123:runner-gate-staging")' true
+expect "the ServiceMonitor" 'kind("ServiceMonitor") | [.metadata.labels.release, .spec.endpoints]' '["prom", [{port: "admin", honorLabels: true}]]'
+expect "alerts follow the release" '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("job=\"[^\"]*")] | unique' '["job=\"runner-gate-staging"]'
+expect "the dashboard" '[kind("ConfigMap") | select(.metadata.labels.grafana_dashboard).data[] | fromjson.title]' '["runner-gate"]'
+expect "the NetworkPolicy" '[kind("NetworkPolicy").spec.ingress[] | [.ports[].port, .from]]' '[[8443, null], [8080, [{ipBlock: {cidr: "192.0.2.0/24"}}]]]'
+
+refuses namespace=ci namespace
+refuses namespaces=ci namespaces
+refuses 'namespaces={CI}' namespaces
+refuses mode=enforced mode
+refuses rules.api/volume-mounts=warn api/volume-mounts
+refuses rules.api/env=true api
+refuses cleanup.garce.likely=1m garce
+refuses cleanup.grace.likely=5 likely
+refuses cleanup.grace.StartError=5m StartError
+refuses cluster.timeout=26s timeout
+refuses systems.tecton=false tecton
+refuses 'presets={github}' presets
+refuses certificates.mode=files secretName
+refuses certificates.secretName=mine secretName
+refuses certificates.issuerRef.name=corp issuerRef
+
+echo "$passed passed, $failed failed"
+((failed == 0))
