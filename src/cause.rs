@@ -89,6 +89,7 @@ causes! {
     SchedulerAbsent Unschedulable "No scheduler has looked at the pod for 30 s" "Check schedulerName, and that this scheduler runs."
 
     RunnerFinished Finished "The runner has exited for good, and a sidecar keeps the pod alive" "Make the sidecar a native one: an init container with restartPolicy Always."
+    PodLeftBehind Finished "A TaskRun has finished, and its pod is still Pending" "Delete the pod; the run's own status says why it ended."
 
     StartError Failed "The runtime could not start a container" "Check the container's command, mounts and memory limit."
     InitFailed Failed "An init container failed and is not restarted" "Read that container's log."

@@ -1,0 +1,139 @@
+//! One decision: an object, and for an update the object that it replaces.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::review::{Operation, Review};
+use super::{Evidence, Subject, update};
+use crate::catalog::Rule;
+use crate::config::Config;
+use crate::field::FieldPath;
+use crate::finding::{Finding, Severity};
+use crate::kind::Kind;
+use crate::rules::annotations;
+
+/// Parsed JSON takes many times the room of its text, so these bound the memory that one review can claim.
+const MOST_MAPS: usize = 100_000;
+const MOST_VALUES: usize = 500_000;
+
+#[derive(Debug)]
+pub struct Case {
+    pub kind: Kind,
+    pub new: Subject,
+    pub old: Option<Subject>,
+}
+
+impl Case {
+    /// An object that is being created. `None` if it passes unseen.
+    pub fn of_object(kind: Kind, object: Value, config: &Config) -> Option<Self> {
+        Self::judged(kind, Subject::read(kind, object, config)?, config)
+    }
+
+    /// `None` if the review passes unseen.
+    pub fn of_review(review: &Review<'_>, config: &Config) -> Option<Self> {
+        let kind = review.in_scope(config)?;
+        let mut case = Self::judged(kind, read(kind, review.object, config)?, config)?;
+        if review.is_dry_run()
+            && case.new.as_pod().is_some_and(|pod| pod.metadata.annotation(annotations::DRY_RUN).is_some())
+        {
+            return None;
+        }
+        if let Some(namespace) = review.namespace.as_ref().filter(|namespace| !namespace.is_empty()) {
+            case.new.namespace.clone_from(namespace);
+        }
+        if review.operation == Operation::Update {
+            case.old = review.old_object.and_then(|old| read(kind, Some(old), config));
+        }
+        Some(case)
+    }
+
+    fn judged(kind: Kind, new: Subject, config: &Config) -> Option<Self> {
+        let covered = new.namespace.is_empty() || config.covers(&new.namespace);
+        (covered && !new.intermediate && !new.deleting).then_some(Self { kind, new, old: None })
+    }
+
+    /// The pod to try on the cluster: that of a new or changed template.
+    pub fn trial(&self, config: &Config) -> Option<Value> {
+        let unchanged = self
+            .old
+            .as_ref()
+            .and_then(Subject::triable)
+            .is_some_and(|old| self.new.triable().is_some_and(|new| new.pod == old.pod));
+        if unchanged { None } else { self.new.trial(config) }
+    }
+
+    /// The findings by the built-in rules alone.
+    pub fn findings(&self, config: &Config) -> Vec<Finding> {
+        self.findings_with(&Evidence::default(), &Evidence::default(), config)
+    }
+
+    /// The findings, given what the cluster said of the new template and of the old one.
+    pub fn findings_with(&self, new: &Evidence, old: &Evidence, config: &Config) -> Vec<Finding> {
+        let mut findings = self.new.findings(new, config);
+        if let Some(before) = self.old.as_ref().filter(|_| findings.iter().any(Finding::is_error)) {
+            update::tolerate(&mut findings, &before.findings(old, config), old);
+        }
+        findings
+    }
+
+    /// For a webhook behind a real API server, which validates a Pod before it calls us.
+    pub fn defer_to_api_server(&self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|finding| self.kind == Kind::Pod && finding.rule.is_api()) {
+            finding.severity = Severity::Warning;
+        }
+    }
+}
+
+fn read(kind: Kind, raw: Option<&RawValue>, config: &Config) -> Option<Subject> {
+    if kind != Kind::Pod {
+        crate::systems::admitting(config, kind)?;
+    }
+    let text = raw.map_or("null", RawValue::get);
+    if !text.starts_with('{') {
+        let found = if text.starts_with('[') {
+            Value::Array(Vec::new())
+        } else {
+            serde_json::from_str(text).unwrap_or_default()
+        };
+        return Some(Subject::unreadable(Finding::wrong_type(FieldPath::parse("object"), "a map", &found)));
+    }
+    let too_large = || {
+        Subject::unreadable(Finding::new(
+            Rule::TooLarge,
+            FieldPath::default(),
+            "the object is too large or too deep to check",
+            "make it smaller",
+        ))
+    };
+    if is_too_large(text) {
+        return Some(too_large());
+    }
+    // Pods are the hot path, and come from the API server in a form that parses directly.
+    if let Some(pod) = (kind == Kind::Pod).then(|| serde_json::from_str(text).ok()).flatten() {
+        return Some(Subject::pod(pod));
+    }
+    parse_object(text).map_or_else(|| Some(too_large()), |json| Subject::read(kind, json, config))
+}
+
+/// The object without its `status` and `managedFields`, which can be most of it.
+pub(super) fn parse_object(text: &str) -> Option<Value> {
+    fn fields(text: &str) -> Option<std::collections::BTreeMap<String, &RawValue>> {
+        serde_json::from_str(text).ok()
+    }
+    let parse = |(key, raw): (String, &RawValue)| Some((key, serde_json::from_str::<Value>(raw.get()).ok()?));
+    let mut top = fields(text)?;
+    let metadata = top.get("metadata").and_then(|raw| fields(raw.get()));
+    top.retain(|key, _| key == "spec" || (key == "metadata" && metadata.is_none()));
+    let mut object: serde_json::Map<String, Value> = top.into_iter().map(parse).collect::<Option<_>>()?;
+    if let Some(mut metadata) = metadata {
+        metadata.remove("managedFields");
+        object.insert("metadata".to_owned(), Value::Object(metadata.into_iter().map(parse).collect::<Option<_>>()?));
+    }
+    Some(Value::Object(object))
+}
+
+/// Counts brackets and commas, in strings too, which can only err towards letting an object through.
+pub(super) fn is_too_large(text: &str) -> bool {
+    let count = |byte: u8| text.bytes().filter(|other| *other == byte).count();
+    text.len() > 2 * MOST_MAPS && (count(b'{') > MOST_MAPS || count(b',') + count(b'[') > MOST_VALUES)
+}

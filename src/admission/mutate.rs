@@ -1,0 +1,128 @@
+//! Defaulting of `restartPolicy`, as a JSON Patch against the raw object.
+
+use serde_json::{Value, json};
+
+use super::case::{is_too_large, parse_object};
+use super::review::{Operation, Review};
+use crate::catalog::Rule;
+use crate::config::{Config, RestartPolicy};
+use crate::field::FieldPath;
+use crate::finding::{Finding, Severity};
+use crate::kind::Kind;
+use crate::pod::{self, Metadata, Pod};
+use crate::rules::annotations::{self, RUNNER_LABEL};
+use crate::systems;
+
+#[derive(Debug)]
+pub struct Mutation {
+    pub patch: Value,
+    /// Set when `Always` was replaced.
+    pub warning: Option<Finding>,
+}
+
+/// Whether the pod's controller is one that only works with `Always`.
+pub fn must_restart(metadata: &Metadata) -> bool {
+    metadata.controller().is_some_and(|owner| {
+        matches!(owner.kind.as_str(), "ReplicaSet" | "StatefulSet" | "DaemonSet" | "ReplicationController")
+    })
+}
+
+/// The policy that this runner pod should get in place of an unset one or `Always`.
+pub fn new_policy(pod: &Pod, config: &Config) -> Option<RestartPolicy> {
+    let wanted = annotations::restart_policy(&pod.metadata, config.restart_policy);
+    // `Never` would make a pod invalid that asks to be restarted on a resize.
+    let resizes = || {
+        pod.spec
+            .all_containers()
+            .flat_map(|container| &container.resize_policy)
+            .any(|policy| policy.restart_policy == "RestartContainer")
+    };
+    let open = matches!(pod.spec.restart_policy.as_str(), "" | "Always") && !must_restart(&pod.metadata);
+    (open && wanted != RestartPolicy::Always && !(wanted == RestartPolicy::Never && resizes())).then_some(wanted)
+}
+
+/// `None` if nothing is to change. Whatever does not parse is left alone, for validation to report.
+pub fn mutate(review: &Review<'_>, config: &Config) -> Option<Mutation> {
+    let kind = review.in_scope(config)?;
+    let creating = review.operation == Operation::Create;
+    if !(kind == Kind::AutoscalingRunnerSet
+        || (creating && matches!(kind, Kind::EphemeralRunner | Kind::Job | Kind::Pod)))
+    {
+        return None;
+    }
+    let text = review.object?.get();
+    if is_too_large(text) {
+        return None;
+    }
+    let root = FieldPath::parse(systems::template_root(kind));
+    let (pod, wanted) =
+        if kind == Kind::Pod { runner_pod(text, config)? } else { runner_template(review, kind, &root, config)? };
+    let replaced = pod.spec.restart_policy == "Always";
+    // A scale set keeps what its author wrote; its runners are corrected instead.
+    if replaced && kind == Kind::AutoscalingRunnerSet {
+        return None;
+    }
+    let field = root.key("spec").key("restartPolicy");
+    let level = config.rules.get(&Rule::RestartPolicy).copied().unwrap_or(Some(Severity::Warning));
+    let warns = replaced && level.is_some() && !annotations::ignored(&pod.metadata).contains(&Rule::RestartPolicy);
+    // `add` also replaces, so one operation fits an absent, null, empty or set field.
+    let patch =
+        json!([{"op": "add", "path": format!("/{}", field.to_string().replace('.', "/")), "value": wanted.name()}]);
+    let problem = format!("was Always or unset, and is now {}", wanted.name());
+    Some(Mutation {
+        patch,
+        warning: warns.then(|| Finding::new(Rule::RestartPolicy, field, problem, "set it yourself")),
+    })
+}
+
+fn parse_pod(mut json: Value) -> Option<Pod> {
+    pod::drop_nulls(&mut json);
+    // A patch must apply, so the field's parent has to be there.
+    json.get("spec").filter(|spec| spec.is_object())?;
+    pod::parse(&json).ok()
+}
+
+fn runner_pod(text: &str, config: &Config) -> Option<(Pod, RestartPolicy)> {
+    #[derive(serde::Deserialize)]
+    struct Shape<'a> {
+        #[serde(borrow)]
+        spec: &'a serde_json::value::RawValue,
+    }
+    let pod: Pod = serde_json::from_str(text).ok().or_else(|| parse_pod(parse_object(text)?))?;
+    systems::recognise(config, |key| pod.metadata.label(key)).filter(|(_, label)| label.role.has_own_policy())?;
+    let wanted = new_policy(&pod, config)
+        .filter(|_| pod.metadata.namespace.is_empty() || config.covers(&pod.metadata.namespace))?;
+    let has_spec = text.starts_with('{')
+        && serde_json::from_str::<Shape<'_>>(text).is_ok_and(|shape| shape.spec.get().starts_with('{'));
+    has_spec.then_some((pod, wanted))
+}
+
+fn runner_template(review: &Review<'_>, kind: Kind, root: &FieldPath, config: &Config) -> Option<(Pod, RestartPolicy)> {
+    systems::admitting(config, kind)?;
+    let object = parse_object(review.object?.get())?;
+    let (metadata, template) = (&object["metadata"], root.find(&object)?);
+    let labelled = |metadata: &Value| metadata["labels"][RUNNER_LABEL] == "true";
+    let covered = metadata["namespace"].as_str().is_none_or(|namespace| config.covers(namespace));
+    if !covered
+        || !metadata["deletionTimestamp"].is_null()
+        || (kind == Kind::Job && !labelled(metadata) && !labelled(&template["metadata"]))
+    {
+        return None;
+    }
+    let pod = parse_pod(template.clone())?;
+    let mut wanted = new_policy(&pod, config)?;
+    if kind == Kind::Job
+        && ["podFailurePolicy", "backoffLimitPerIndex"].iter().any(|key| !object["spec"][key].is_null())
+    {
+        wanted = RestartPolicy::Never;
+    }
+    if review.operation == Operation::Update {
+        // A changed template starts a roll-out, so only one that changes anyway is touched. ARC's own updates
+        // rewrite the template with empty fields added, which is no change.
+        let old = review.old_object.filter(|old| !is_too_large(old.get())).and_then(|old| parse_object(old.get()))?;
+        if systems::fingerprint(&[root.find(&old).unwrap_or(&Value::Null)]) == systems::fingerprint(&[template]) {
+            return None;
+        }
+    }
+    Some((pod, wanted))
+}

@@ -1,0 +1,78 @@
+//! Any Pod or Job with the label `runner-gate.io/runner: "true"`.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template, template_root};
+use crate::facts::{self, Condition, Json, Owner, World};
+use crate::kind::Kind;
+use crate::rules::annotations::RUNNER_LABEL;
+
+/// Selects the pods of all Jobs. A label on a Job alone does not reach its pods, so those have to be found this way.
+pub const JOB_PODS: &str = "batch.kubernetes.io/controller-uid";
+
+pub struct Labelled;
+
+impl System for Labelled {
+    fn name(&self) -> &'static str {
+        "labelled"
+    }
+
+    fn pod_labels(&self) -> &[PodLabel] {
+        &[PodLabel { key: RUNNER_LABEL, value: Some("true"), role: Role::Labelled }]
+    }
+
+    fn admitted(&self) -> &'static [Kind] {
+        &[Kind::Job]
+    }
+
+    fn templates(&self, mut object: Object) -> Vec<Template> {
+        let template = Template::take(&mut object, template_root(Kind::Job), Role::Labelled);
+        let labelled = object.metadata.label(RUNNER_LABEL) == Some("true")
+            || template.pod["metadata"]["labels"][RUNNER_LABEL] == "true";
+        Vec::from_iter(labelled.then_some(template))
+    }
+
+    fn watched(&self) -> &'static [(Kind, &'static str)] {
+        &[(Kind::Job, "runner-gate.io/runner=true")]
+    }
+
+    fn describe(&self, job: &Value, owner: &mut Owner) {
+        let labels = job["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+        owner.selector = labels.map(|(key, value)| (key.clone(), value.owned())).collect();
+        owner.queued = job["spec"]["suspend"] == true;
+        owner.labels_pods = job["spec"]["template"]["metadata"]["labels"][RUNNER_LABEL] == "true";
+        let ended = ["Complete", "Failed"]
+            .into_iter()
+            .find_map(|name| Condition::read(job, name).filter(|condition| condition.holds));
+        owner.finished = ended.map(|condition| condition.since.unwrap_or(owner.meta.created));
+    }
+
+    fn place_pod(&self, pod: &facts::Pod, _role: Role, world: &World) -> Placement {
+        let own = Placement::ended(Pool::loose(self.name(), &pod.meta), Ending::DeletePod);
+        let Some(claim) = &pod.meta.controller else {
+            return Placement { ends_finished: true, ..own };
+        };
+        let replaced = Placement { family: Some(claim.uid.clone()), ..own };
+        match (claim.kind, world.controller(&pod.meta, Kind::Job)) {
+            (_, Some(job)) => Placement { owner: Some(Arc::clone(job)), ..replaced },
+            // A Job without the label is not watched. The read before a removal settles whether it exists.
+            (Some(Kind::Job), None) if !world.complete => replaced,
+            (None | Some(Kind::StatefulSet), None) => replaced,
+            _ => Placement::unverified(self.name(), &pod.meta),
+        }
+    }
+
+    fn place_owner(&self, job: &Arc<Owner>, _world: &World) -> Option<Placement> {
+        let pool = Pool::loose(self.name(), &job.meta);
+        Some(Placement { owner: Some(Arc::clone(job)), ..Placement::reported(pool, "the Job keeps trying by itself") })
+    }
+}
+
+/// Places a pod that has no label of ours, if it is the pod of a labelled Job.
+pub fn place_by_job(pod: &facts::Pod, world: &World) -> Option<Placement> {
+    let job = world.controller(&pod.meta, Kind::Job)?;
+    let selected = job.selector.iter().all(|(key, value)| pod.label(key) == Some(value));
+    selected.then(|| Labelled.place_pod(pod, Role::Labelled, world))
+}
