@@ -1,15 +1,24 @@
 //! A Kubernetes admission webhook and watcher for CI runner pods.
+//!
+//! The interface is the command line. `docs/architecture.md` describes the modules.
 
 mod admission;
 mod catalog;
 mod cause;
+mod cli;
+mod cluster;
 mod config;
 mod facts;
 mod field;
 mod finding;
 mod kind;
+mod metrics;
 mod pod;
 mod refusal;
 mod rules;
+mod server;
 mod systems;
 mod text;
+mod watcher;
+
+pub use cli::run;

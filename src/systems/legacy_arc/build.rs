@@ -42,7 +42,6 @@ const POD_FIELDS: &[&str] = &[
 /// The lists that are taken apart here. The parser never sees them as written, so their shape is checked first.
 #[derive(Default, serde::Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a map")]
-#[expect(dead_code, reason = "only parsed")]
 struct Lists {
     containers: Vec<pod::Container>,
     sidecar_containers: Vec<pod::Container>,

@@ -1,0 +1,92 @@
+//! Arguments, wiring and terminal output.
+
+mod kube_args;
+mod serve;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Config;
+use crate::text;
+
+/// Ends a command with exit code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Fatal(pub String);
+
+impl Fatal {
+    /// For `map_err`: says what was being done.
+    pub fn while_<E: std::fmt::Display>(doing: impl std::fmt::Display) -> impl FnOnce(E) -> Self {
+        move |error| Self(format!("{doing}: {error}"))
+    }
+}
+
+/// Refuses CI runner templates that can never run, says why runners do not start, and removes stuck ones.
+#[derive(Parser)]
+#[command(name = "runner-gate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the webhook alone on loopback, with a certificate of its own and no cluster
+    #[command(
+        after_help = "Examples:\n  runner-gate dev\n  runner-gate dev --config gate.yaml --listen 127.0.0.1:9443"
+    )]
+    Dev(serve::DevArgs),
+    /// Run the webhook and the watcher against the cluster that it runs in, or KUBECONFIG
+    #[command(
+        after_help = "Examples:\n  runner-gate serve --config /etc/runner-gate/config.yaml\n  runner-gate serve --cert-dir certs --lease-namespace ci"
+    )]
+    Serve(serve::ServeArgs),
+}
+
+#[derive(Args)]
+pub struct ConfigArg {
+    /// The config file; every key has a default
+    #[arg(long, env = "RUNNER_GATE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigArg {
+    pub fn load(&self) -> Result<Config, Fatal> {
+        let Some(path) = &self.config else { return Ok(Config::default()) };
+        let yaml = std::fs::read_to_string(path).map_err(Fatal::while_(format!("cannot read {}", path.display())))?;
+        Config::parse(&yaml).map_err(Fatal::while_(path.display()))
+    }
+}
+
+/// Runs `task` to its end. Four threads are ample, however many cores the node has.
+pub fn block_on<T>(task: impl Future<Output = Result<T, Fatal>>) -> Result<T, Fatal> {
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).min(4);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    runtime.map_err(Fatal::while_("cannot start"))?.block_on(task)
+}
+
+/// Writes to standard output. A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) -> Result<(), Fatal> {
+    use std::io::Write;
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Fatal(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Runs the command line, and returns the process's exit code.
+#[must_use]
+pub fn run() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Dev(args) => block_on(serve::dev(args)),
+        Command::Serve(args) => block_on(serve::serve(args)),
+    };
+    result.unwrap_or_else(|Fatal(message)| {
+        eprintln!("error: {}", text::plain(&message));
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,11 @@
+//! The API calls that the webhook, the watcher and the command line share.
+
+mod api;
+mod fence;
+mod inspector;
+mod list;
+
+pub use api::{Api, Error, Target};
+pub use fence::Fence;
+pub use inspector::Inspector;
+pub use list::{Change, Query};

@@ -1,0 +1,73 @@
+//! The Prometheus metrics. Names and labels are public; no label is made from free text.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
+
+pub struct Metrics {
+    registry: Registry,
+    pub reviews: Family<Labels<3>, Counter>,
+    pub review_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    pub findings: Family<Labels<2>, Counter>,
+    pub rejected_requests: Family<Labels<1, u16>, Counter>,
+    pub dry_runs: Family<Labels<1>, Counter>,
+    pub denials_dropped: Counter,
+    pub certificate_expiry: Gauge,
+    pub blocked_runners: Family<Labels<3, String>, Gauge>,
+    pub creation_failures: Family<Labels<1>, Counter>,
+    pub removals: Family<Labels<1>, Counter>,
+    pub paused_pools: Gauge,
+    pub leader: Gauge,
+    pub watches_failing: Gauge,
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("runner_gate");
+        let review_duration =
+            Family::new_with_constructor((|| Histogram::new(exponential_buckets(0.0001, 4.0, 9))) as fn() -> Histogram);
+        registry.register(
+            "review_duration_seconds",
+            "Time from a review's last byte to its answer",
+            review_duration.clone(),
+        );
+        Self {
+            review_duration,
+            reviews: add(&mut registry, "reviews", "Reviews answered"),
+            findings: add(&mut registry, "findings", "Findings in reviews, in every mode"),
+            rejected_requests: add(&mut registry, "rejected_requests", "Requests answered with an HTTP error"),
+            dry_runs: add(&mut registry, "dry_runs", "Pods tried on the API server"),
+            denials_dropped: add(&mut registry, "denials_dropped", "Denials not recorded because the queue was full"),
+            certificate_expiry: add(
+                &mut registry,
+                "certificate_expiry_timestamp_seconds",
+                "When the serving certificate expires",
+            ),
+            blocked_runners: add(&mut registry, "blocked_runners", "Runners that cannot be created or started"),
+            creation_failures: add(&mut registry, "creation_failures", "Runners whose pod could not be created"),
+            removals: add(&mut registry, "removals", "Stuck runners removed"),
+            paused_pools: add(&mut registry, "paused_pools", "Pools whose clean-up is paused"),
+            leader: add(&mut registry, "leader", "1 on the replica that holds the Lease"),
+            watches_failing: add(&mut registry, "watches_failing", "Watches that are not up to date"),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn render(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+}

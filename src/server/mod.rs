@@ -1,0 +1,11 @@
+//! The HTTPS webhook and the plain admin port.
+
+mod admin;
+mod body;
+pub mod certs;
+mod listener;
+mod webhook;
+
+pub use admin::Health;
+pub use listener::Listener;
+pub use webhook::{Backend, Webhook};
