@@ -73,7 +73,8 @@ fn check_name(name: &str) -> Result<(), Error> {
         Some((first, _)) if looks_like_host(first) && !is_path_part(first) => return Err(Error::Host),
         _ => name,
     };
-    let implied = if name.contains('/') { 0 } else { "library/".len() };
+    let on_docker_hub = path == name || name.starts_with("docker.io/") || name.starts_with("index.docker.io/");
+    let implied = if on_docker_hub && !path.contains('/') { "library/".len() } else { 0 };
     if path.bytes().any(|b| b.is_ascii_uppercase()) {
         Err(Error::Uppercase)
     } else if !path.split('/').all(is_path_part) {

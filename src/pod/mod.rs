@@ -8,8 +8,15 @@ macro_rules! model {
     ($($(#[$doc:meta])* struct $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* })*) => {$(
         $(#[$doc])*
         #[derive(Debug, Default, serde::Deserialize)]
-        #[serde(default, rename_all = "camelCase", expecting = "a map")]
+        #[serde(remote = "Self", default, rename_all = "camelCase", expecting = "a map")]
+        #[allow(clippy::struct_field_names, reason = "the names are Kubernetes'")]
         pub struct $name { $($(#[$attribute])* pub $field: $type,)* }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Self::deserialize($crate::pod::scalars::MapOnly(deserializer))
+            }
+        }
     )*};
 }
 

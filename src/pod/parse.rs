@@ -36,7 +36,6 @@ pub fn parse<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, Box<Finding>
             "a sequence" => "a list",
             "a boolean" => "true or false",
             "" => "a map",
-            expected if expected.starts_with("fewer") => "a map",
             expected => expected,
         };
         Box::new(Finding::wrong_type(field.clone(), expected, field.find(value).unwrap_or(&Value::Null)))
@@ -74,6 +73,15 @@ mod tests {
 
     use super::*;
     use crate::pod::Pod;
+
+    #[test]
+    fn a_list_is_not_a_map() {
+        let pod = json!({"spec": {"securityContext": [{"runAsUser": 1}]}});
+        assert_eq!(
+            parse::<Pod>(&pod).unwrap_err().to_string(),
+            "spec.securityContext: must be a map, not a list; remove the \"- \" before its keys [api/malformed]"
+        );
+    }
 
     #[test]
     fn names_the_field_and_keeps_the_value_out() {

@@ -49,7 +49,8 @@ impl Amount {
 
     /// Reads `[sign]digits[.digits][suffix]`, rounding away from zero as Kubernetes does.
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim();
+        // The server trims before it unescapes, so a line break or a tab stays.
+        let text = text.trim_matches(|c: char| c.is_whitespace() && c >= ' ');
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (number, suffix) = split_number(unsigned);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
@@ -174,7 +175,7 @@ mod tests {
 
     #[test]
     fn refuses_what_kubernetes_refuses() {
-        for text in ["", "1GB", "1gi", "1K", "1 Gi", "1.2.3", "1e", "1e1.5", "1,5", "--1", "１"] {
+        for text in ["", "1GB", "1gi", "1K", "1 Gi", "1.2.3", "1e", "1e1.5", "1,5", "--1", "1\n", "１"] {
             assert_eq!(Amount::parse(text), None, "{text}");
         }
     }

@@ -7,6 +7,22 @@ use serde::de::{Deserialize, Deserializer, Error, Visitor};
 
 pub type Map<T = String> = BTreeMap<String, T>;
 
+/// Hands a struct's fields to its parser only as a map. Left alone, serde would also take them from a list, by position.
+pub struct MapOnly<D>(pub D);
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for MapOnly<D> {
+    type Error = D::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_map(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
 /// A string of which only the emptiness is kept, so that an env value cannot reach a message.
 #[derive(Debug, Default)]
 pub struct Unread {
@@ -24,8 +40,11 @@ impl<'de> Deserialize<'de> for Unread {
             fn visit_str<E: Error>(self, text: &str) -> Result<Unread, E> {
                 Ok(Unread { is_set: !text.is_empty() })
             }
+            fn visit_unit<E: Error>(self) -> Result<Unread, E> {
+                Ok(Unread::default())
+            }
         }
-        deserializer.deserialize_str(Text)
+        deserializer.deserialize_any(Text)
     }
 }
 

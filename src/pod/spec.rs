@@ -53,6 +53,8 @@ model! {
         share_process_namespace: Option<bool>,
         hostname: String,
         subdomain: String,
+        #[serde(rename = "setHostnameAsFQDN")]
+        set_hostname_as_fqdn: bool,
         host_aliases: Vec<HostAlias>,
         dns_policy: String,
         dns_config: Option<DnsConfig>,
@@ -65,6 +67,8 @@ model! {
         scheduling_gates: References,
         readiness_gates: Vec<ReadinessGate>,
         priority_class_name: String,
+        #[serde(rename = "priority")]
+        _priority: i32,
         preemption_policy: Option<String>,
         runtime_class_name: Option<String>,
 

@@ -1,5 +1,6 @@
 //! Volumes and their sources.
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{FieldRef, LabelSelector, Map, Metadata, Quantity, Reference, ResourceFieldRef, Resources};
@@ -16,6 +17,7 @@ model! {
         projected: Option<Box<Projected>>,
         persistent_volume_claim: Option<ClaimSource>,
         ephemeral: Option<Box<Ephemeral>>,
+        image: Option<IgnoredAny>,
         /// The rarer sources, which are checked from their JSON.
         #[serde(flatten)]
         other: Map<Value>,

@@ -86,13 +86,13 @@ pub fn needs(spec: &PodSpec) -> Vec<Need> {
                 (Needed::Secret, "secretRef", &import.secret_ref),
             ] {
                 at.some(key, used.as_ref().filter(|used| !used.optional), |at, used| {
-                    need(kind, at.key("name"), &used.name, Vec::new())
+                    need(kind, at.key("name"), &used.name, Vec::new());
                 });
             }
         });
     });
     at.each("imagePullSecrets", &spec.image_pull_secrets, |at, secret| {
-        need(Needed::Secret, at.key("name"), &secret.name, Vec::new())
+        need(Needed::Secret, at.key("name"), &secret.name, Vec::new());
     });
     at.each("volumes", &spec.volumes, |at, volume| {
         at.some("persistentVolumeClaim", volume.persistent_volume_claim.as_ref(), |at, claim| {
@@ -104,7 +104,7 @@ pub fn needs(spec: &PodSpec) -> Vec<Need> {
                 at.some(key, files.filter(|files| !files.optional), |at, files| {
                     let mut keys = Vec::new();
                     at.each("items", &files.items[..files.items.len().min(MOST)], |at, item| {
-                        keys.push((item.key.clone(), at.key("key").path()))
+                        keys.push((item.key.clone(), at.key("key").path()));
                     });
                     let (key, name) = if files.secret_name.is_empty() {
                         ("name", &files.name)
@@ -118,7 +118,7 @@ pub fn needs(spec: &PodSpec) -> Vec<Need> {
         mounted(at, volume.config_map.as_deref(), volume.secret.as_deref());
         at.some("projected", volume.projected.as_ref(), |at, projected| {
             at.each("sources", &projected.sources, |at, source| {
-                mounted(at, source.config_map.as_ref(), source.secret.as_ref())
+                mounted(at, source.config_map.as_ref(), source.secret.as_ref());
             });
         });
     });

@@ -43,7 +43,7 @@ fn nodes(at: At<'_>, affinity: &NodeAffinity) {
 
 fn node_term(at: At<'_>, term: &NodeTerm) {
     at.each("matchExpressions", &term.match_expressions, |at, item| {
-        requirement(at, item, &["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"])
+        requirement(at, item, &["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]);
     });
     at.each("matchFields", &term.match_fields, |at, item| {
         at.key("key").one_of(&item.key, &["metadata.name"]);
@@ -63,13 +63,13 @@ fn requirement(at: At<'_>, requirement: &Requirement, operators: &[&str]) {
     let (operator, count) = (requirement.operator.as_str(), requirement.values.len());
     match operator {
         "In" | "NotIn" if count == 0 => {
-            at.key("values").report(format!("operator {operator} needs a value"), "add one")
+            at.key("values").report(format!("operator {operator} needs a value"), "add one");
         }
         "Exists" | "DoesNotExist" if count > 0 => {
-            at.key("values").report(format!("operator {operator} takes no values"), "remove them")
+            at.key("values").report(format!("operator {operator} takes no values"), "remove them");
         }
         "Gt" | "Lt" if count != 1 => {
-            at.key("values").report(format!("operator {operator} takes exactly one value"), "give one number")
+            at.key("values").report(format!("operator {operator} takes exactly one value"), "give one number");
         }
         _ => {}
     }

@@ -36,6 +36,14 @@ fn claim(at: At<'_>, spec: &ClaimSpec) {
     if spec.resources.requests.get("storage").is_none_or(|size| storage.quantity(size) == Some(Amount::ZERO)) {
         storage.report("is missing or 0", "set the volume's size, such as 10Gi");
     }
+    // The other sizes need only parse.
+    for (key, sizes) in [("limits", &spec.resources.limits), ("requests", &spec.resources.requests)] {
+        for (name, size) in sizes.iter().filter(|(name, _)| key == "limits" || *name != "storage") {
+            if size.amount().is_none() {
+                resources.key(key).key(name).quantity(size);
+            }
+        }
+    }
     at.some("selector", spec.selector.as_ref(), affinity::selector);
     at.key("storageClassName").optional(&spec.storage_class_name, Syntax::DnsSubdomain);
     at.key("volumeAttributesClassName").optional(&spec.volume_attributes_class_name, Syntax::DnsSubdomain);

@@ -25,14 +25,6 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         image(at.key("image").rule(Rule::Image), &container.image);
         policies(at.rule(Rule::ContainerPolicy), container, spec);
     });
-    at.rule(Rule::ContainerPolicy).each("containers", &spec.containers, |at, container| {
-        if container.restart_policy.is_some() {
-            at.key("restartPolicy").report(
-                "only init containers have their own restartPolicy",
-                "set it on the pod, or move a sidecar to initContainers",
-            );
-        }
-    });
     at.each("initContainers", &spec.init_containers, init_container);
 }
 
@@ -61,8 +53,8 @@ fn policies(at: At<'_>, container: &Container, spec: &PodSpec) {
 }
 
 fn init_container(at: At<'_>, container: &Container) {
-    if container.restart_policy.is_some() {
-        at.rule(Rule::ContainerPolicy).choice("restartPolicy", container.restart_policy.as_ref(), &["Always"]);
+    // Any other value of restartPolicy is dropped.
+    if container.is_sidecar() {
         return;
     }
     let hooks = container.lifecycle.as_ref().map(|_| "lifecycle");

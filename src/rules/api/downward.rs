@@ -35,7 +35,7 @@ pub fn field(at: At<'_>, reference: &FieldRef, allowed: &[&str]) {
         // An old name that the API server still converts.
         _ if reference.field_path == "spec.host" && allowed.contains(&"spec.nodeName") => {}
         _ if reference.field_path.contains('[') => {
-            at.report("has a subscript that cannot be read", "write it like metadata.labels['key']")
+            at.report("has a subscript that cannot be read", "write it like metadata.labels['key']");
         }
         _ => _ = at.one_of(&reference.field_path, allowed),
     }

@@ -46,7 +46,7 @@ fn import(at: At<'_>, import: &EnvFrom) {
     let sources = [("configMapRef", &import.config_map_ref), ("secretRef", &import.secret_ref)];
     at.exactly_one(&sources.map(|(key, source)| (key, source.is_some())));
     for (key, source) in sources {
-        at.some(key, source.as_ref(), |at, source| metadata::name_prefix(at.key("name"), &source.name));
+        at.some(key, source.as_ref(), |at, source| _ = metadata::name_prefix(at.key("name"), &source.name));
     }
 }
 

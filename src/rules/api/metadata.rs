@@ -16,7 +16,11 @@ pub fn check(at: At<'_>, pod: &Pod) {
     names.key("name").optional(&metadata.name, Syntax::DnsSubdomain);
     names.key("namespace").optional(&metadata.namespace, Syntax::DnsLabel);
     if !metadata.generate_name.is_empty() {
-        name_prefix(names.key("generateName"), &metadata.generate_name);
+        let (at, prefix) = (names.key("generateName"), &metadata.generate_name);
+        // The server keeps 58 characters, and adds five.
+        if name_prefix(at, prefix) && metadata.name.is_empty() {
+            at.syntax(&format!("{}xxxxx", prefix.get(..58).unwrap_or(prefix)), Syntax::DnsSubdomain);
+        }
     }
     at.rule(Rule::Label).key("labels").labels(&metadata.labels);
     annotations(at.rule(Rule::Annotation).key("annotations"), &metadata.annotations);
@@ -25,13 +29,11 @@ pub fn check(at: At<'_>, pod: &Pod) {
 }
 
 /// A subdomain that may end in a hyphen, because more will follow.
-pub fn name_prefix(at: At<'_>, prefix: &str) {
+pub fn name_prefix(at: At<'_>, prefix: &str) -> bool {
     // The API server puts one letter in place of the hyphen and the character before it.
     let completed =
         prefix.strip_suffix('-').and_then(|stem| stem.get(..stem.len().checked_sub(1)?)).map(|stem| format!("{stem}a"));
-    if !completed.is_some_and(|name| Syntax::DnsSubdomain.accepts(&name)) {
-        at.syntax(prefix, Syntax::DnsSubdomain);
-    }
+    completed.is_some_and(|name| Syntax::DnsSubdomain.accepts(&name)) || at.syntax(prefix, Syntax::DnsSubdomain)
 }
 
 pub fn annotation_key(at: At<'_>, key: &str) {
@@ -70,7 +72,7 @@ fn meaningful_annotations(at: At<'_>, pod: &Pod) {
         } else if key == "scheduler.alpha.kubernetes.io/tolerations" && !value.is_empty() {
             match serde_json::from_str::<Option<Vec<Toleration>>>(value) {
                 Ok(tolerations) => {
-                    tolerations.iter().flatten().for_each(|toleration| scheduling::toleration(at, toleration))
+                    tolerations.iter().flatten().for_each(|toleration| scheduling::toleration(at, toleration));
                 }
                 Err(_) => at.report("is not a JSON list of tolerations", "use spec.tolerations"),
             }
@@ -152,7 +154,9 @@ fn ownership(at: At<'_>, metadata: &Metadata) {
             at.report("an Event cannot be an owner", "remove the reference");
         }
     });
-    if metadata.owner_references.iter().filter(|owner| owner.controller).count() > 1 {
+    let controller = metadata.controller();
+    // The server removes an entry that repeats another.
+    if metadata.owner_references.iter().any(|owner| owner.controller && Some(owner) != controller) {
         at.key("ownerReferences").report("name more than one controller", "set controller: true on only one");
     }
 }

@@ -9,6 +9,8 @@ use crate::text::quote;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let volumes: HashMap<&str, &Volume> = spec.volumes.iter().map(|volume| (volume.name.as_str(), volume)).collect();
+    let dropped: HashSet<&String> =
+        spec.volumes.iter().filter(|volume| volume.image.is_some()).map(|volume| &volume.name).collect();
     let find = |at: At<'_>, name: &str| {
         let volume = volumes.get(name).copied();
         if at.required(name, "the name of a volume") && volume.is_none() {
@@ -22,6 +24,9 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         paths.clear();
         paths.shrink_to(16);
         at.rule(Rule::VolumeMount).each("volumeMounts", &container.volume_mounts, |at, mount| {
+            if dropped.contains(&mount.name) {
+                return;
+            }
             find(at.key("name"), &mount.name);
             if at.key("mountPath").required(&mount.path, "a path in the container") {
                 at.key("mountPath").unique(paths.insert(&mount.path), &mount.path);

@@ -31,7 +31,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     };
     context(at, spec.security_context.as_deref(), linux_only_in_pods);
     each_container(at, spec, |at, container| {
-        context(at, container.security_context.as_deref(), linux_only_in_containers)
+        context(at, container.security_context.as_deref(), linux_only_in_containers);
     });
     if windows {
         forbid(

@@ -37,7 +37,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     });
     // Init containers run one at a time, so each is compared only with itself.
     at.each("initContainers", &spec.init_containers, |at, container| {
-        host_ports(at, container, spec.host_network, &mut HashSet::new())
+        host_ports(at, container, spec.host_network, &mut HashSet::new());
     });
 }
 

@@ -73,7 +73,7 @@ fn handler(at: At<'_>, action: &Action, special: (&str, bool)) {
         port(at, http);
         at.key("scheme").one_of(&http.scheme, &["", "HTTP", "HTTPS"]);
         at.each("httpHeaders", &http.http_headers, |at, header| {
-            _ = at.key("name").syntax(&header.name, Syntax::HeaderName)
+            _ = at.key("name").syntax(&header.name, Syntax::HeaderName);
         });
     });
 }

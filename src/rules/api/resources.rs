@@ -92,7 +92,7 @@ fn list(at: At<'_>, list: &Map<Quantity>) {
             match Amount::parse(page).filter(|size| *size > Amount::ZERO && size.is_whole()) {
                 Some(size) if amount.is_multiple_of(size) => {}
                 Some(_) => {
-                    at.report(format!("{quantity} is not a whole number of pages"), "use a multiple of the page size")
+                    at.report(format!("{quantity} is not a whole number of pages"), "use a multiple of the page size");
                 }
                 None => at.report(format!("{} is not a page size", quote(page)), "write it like hugepages-2Mi"),
             }

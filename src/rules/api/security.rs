@@ -46,7 +46,7 @@ fn local_profile<'p>(at: At<'_>, profile: &'p Profile) -> Option<&'p str> {
             (true, Some(name)) => return Some(name),
             (true, None) => at.key("localhostProfile").report("is missing", "set it; type Localhost needs it"),
             (false, Some(_)) => {
-                at.key("localhostProfile").report("is only for type Localhost", "remove it, or change the type")
+                at.key("localhostProfile").report("is only for type Localhost", "remove it, or change the type");
             }
             (false, None) => {}
         }
@@ -126,7 +126,7 @@ fn pod_level(at: At<'_>, context: &SecurityContext, spec: &PodSpec) {
 
 fn windows(at: At<'_>, options: &WindowsOptions) {
     at.some("gmsaCredentialSpecName", options.gmsa_credential_spec_name.as_ref(), |at, name| {
-        _ = at.syntax(name, Syntax::DnsSubdomain)
+        _ = at.syntax(name, Syntax::DnsSubdomain);
     });
     if options.gmsa_credential_spec.as_ref().is_some_and(|spec| !(1..=64 * 1024).contains(&spec.len())) {
         at.key("gmsaCredentialSpec").report("is empty or over 64 KiB", "remove or correct it");

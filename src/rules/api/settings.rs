@@ -10,7 +10,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     let at = at.rule(Rule::PodSetting);
     at.key("restartPolicy").one_of(&spec.restart_policy, &["", "Never", "OnFailure", "Always"]);
     at.some("activeDeadlineSeconds", spec.active_deadline_seconds, |at, seconds| {
-        at.within(seconds, 1..=i32::MAX.into())
+        at.within(seconds, 1..=i32::MAX.into());
     });
     at.key("serviceAccountName").optional(&spec.service_account_name, Syntax::DnsSubdomain);
     if spec.service_account_name.is_empty() {
@@ -20,7 +20,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     at.choice("preemptionPolicy", spec.preemption_policy.as_ref(), &["PreemptLowerPriority", "Never"]);
     at.some("runtimeClassName", spec.runtime_class_name.as_ref(), |at, name| _ = at.syntax(name, Syntax::DnsSubdomain));
     at.each("readinessGates", &spec.readiness_gates, |at, gate| {
-        _ = at.key("conditionType").syntax(&gate.condition_type, Syntax::QualifiedName)
+        _ = at.key("conditionType").syntax(&gate.condition_type, Syntax::QualifiedName);
     });
     let mut gates = HashSet::new();
     at.each("schedulingGates", &spec.scheduling_gates, |at, gate| {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::pod::Syntax;
+use crate::pod::{Syntax, Volume};
 use crate::rules::At;
 use crate::text::quote;
 
@@ -104,7 +104,7 @@ fn csi(at: At<'_>, source: Source<'_>) {
 
 fn azure_disk(at: At<'_>, source: Source<'_>) {
     at.some("cachingMode", source.0["cachingMode"].as_str(), |at, mode| {
-        _ = at.one_of(mode, &["None", "ReadOnly", "ReadWrite"])
+        _ = at.one_of(mode, &["None", "ReadOnly", "ReadWrite"]);
     });
     let kind = source.0["kind"].as_str().unwrap_or("Shared");
     let prefix = if kind == "Managed" { "/subscriptions/" } else { "https://" };
@@ -150,9 +150,20 @@ fn iscsi(at: At<'_>, source: Source<'_>) {
     }
 }
 
+/// With an initiator, the volume's name and its portal form the name of an interface.
+pub fn iscsi_name(at: At<'_>, volume: &Volume) {
+    if let Some(source) = volume.other.get("iscsi").filter(|source| source["initiatorName"].is_string())
+        && volume.name.len() + 1 + Source(source).text("targetPortal").len() > 64
+    {
+        at.report("has more than 63 characters together with targetPortal", "shorten it, or remove initiatorName");
+    }
+}
+
 fn is_iscsi_name(name: &str) -> bool {
     let fixed = |length: usize| {
-        name.get(4..).is_some_and(|id| id.len() == length && id.bytes().all(|b| b.is_ascii_alphanumeric()))
+        // Any one character may stand for the dot.
+        let id = name.get(3..).and_then(|rest| rest.strip_prefix(|c| c != '\n'));
+        id.is_some_and(|id| id.len() == length && id.bytes().all(|b| b.is_ascii_alphanumeric()))
     };
     let qualified = |rest: &str| {
         let (date, rest) = rest.split_once('.')?;
@@ -175,8 +186,12 @@ fn is_iscsi_name(name: &str) -> bool {
 }
 
 fn quobyte(at: At<'_>, source: Source<'_>) {
-    let has_port =
-        |address: &str| address.rsplit_once(':').is_some_and(|(host, _)| !host.contains(':') || host.starts_with('['));
+    let has_port = |address: &str| {
+        let Some((host, port)) = address.rsplit_once(':') else { return false };
+        let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        !port.contains(['[', ']'])
+            && bracketed.map_or(!host.contains(['[', ']', ':']), |host| !host.contains(['[', ']']))
+    };
     if source.has("registry") && !source.text("registry").split(',').all(has_port) {
         at.key("registry").report("is not a list of addresses", "write host:port, with commas between several");
     }

@@ -18,10 +18,15 @@ pub fn check(at: At<'_>, pod: &Pod) {
         ephemeral.map(|volume| format!("{}-{}", pod.metadata.name, volume.name)).collect();
     let mut names = HashSet::with_capacity(volumes.len());
     at.each("volumes", volumes, |at, volume| {
+        // Image volumes are behind a feature gate. Without it the server drops them, along with their mounts.
+        if volume.image.is_some() {
+            return;
+        }
         if at.key("name").syntax(&volume.name, Syntax::DnsLabel) {
             at.key("name").unique(names.insert(&volume.name), &volume.name);
         }
         source(at, volume);
+        storage::iscsi_name(at.key("name"), volume);
         if volume.ephemeral.is_some() && pod.metadata.name.len() + 1 + volume.name.len() > 253 {
             at.key("name")
                 .report("gives a claim name of more than 253 characters, joined to the pod's name", "shorten it");
@@ -53,7 +58,7 @@ fn source(at: At<'_>, volume: &Volume) {
         at.at_most_one(&common.into_iter().chain(rare.map(|(kind, _)| (kind.as_str(), true))).collect::<Vec<_>>());
     }
     at.some("emptyDir", volume.empty_dir.as_ref(), |at, dir| {
-        at.some("sizeLimit", dir.size_limit.as_ref(), |at, size| _ = at.quantity(size))
+        at.some("sizeLimit", dir.size_limit.as_ref(), |at, size| _ = at.quantity(size));
     });
     at.some("hostPath", volume.host_path.as_ref(), |at, host| {
         at.key("path").required(&host.path, "a path on the node");
@@ -147,7 +152,7 @@ fn projected(at: At<'_>, projected: &Projected) {
         {
             at.some(key, files.as_ref(), |at, files| {
                 at.each("items", &files.items, |at, item| {
-                    at.key("path").unique(item.path.is_empty() || paths.insert(&item.path), &item.path)
+                    at.key("path").unique(item.path.is_empty() || paths.insert(&item.path), &item.path);
                 });
             });
         }
