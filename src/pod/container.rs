@@ -20,9 +20,9 @@ model! {
         restart_policy: Option<String>,
         volume_mounts: Vec<Mount>,
         volume_devices: Vec<Device>,
-        liveness_probe: Option<Box<Action>>,
-        readiness_probe: Option<Box<Action>>,
-        startup_probe: Option<Box<Action>>,
+        liveness_probe: Option<Box<Probe>>,
+        readiness_probe: Option<Box<Probe>>,
+        startup_probe: Option<Box<Probe>>,
         lifecycle: Option<Box<Lifecycle>>,
         termination_message_policy: String,
         security_context: Option<Box<SecurityContext>>,
@@ -108,13 +108,18 @@ model! {
         path: String,
     }
 
-    /// A probe or a lifecycle hook. Only probes have `grpc` and timings; only hooks have `sleep`.
-    struct Action {
+    struct Hook {
+        exec: Option<Exec>,
+        http_get: Option<Endpoint>,
+        tcp_socket: Option<Endpoint>,
+        sleep: Option<Sleep>,
+    }
+
+    struct Probe {
         exec: Option<Exec>,
         http_get: Option<Endpoint>,
         tcp_socket: Option<Endpoint>,
         grpc: Option<Grpc>,
-        sleep: Option<Sleep>,
         initial_delay_seconds: i32,
         timeout_seconds: i32,
         period_seconds: i32,
@@ -142,8 +147,9 @@ model! {
     }
 
     struct Lifecycle {
-        post_start: Option<Action>,
-        pre_stop: Option<Action>,
+        post_start: Option<Hook>,
+        pre_stop: Option<Hook>,
+        stop_signal: Option<IgnoredAny>,
     }
 
     /// The fields of a pod's and of a container's security context. Each rule reads those of its own level.
@@ -194,7 +200,7 @@ impl Container {
         self.restart_policy.as_deref() == Some("Always")
     }
 
-    pub fn probes(&self) -> impl Iterator<Item = (&'static str, &Action)> {
+    pub fn probes(&self) -> impl Iterator<Item = (&'static str, &Probe)> {
         [
             ("livenessProbe", &self.liveness_probe),
             ("readinessProbe", &self.readiness_probe),

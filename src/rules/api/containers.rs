@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::catalog::Rule;
-use crate::pod::{Container, PodSpec, Syntax};
+use crate::pod::{Container, Lifecycle, PodSpec, Syntax};
 use crate::rules::{At, each_container};
 use crate::text;
 
@@ -57,7 +57,9 @@ fn init_container(at: At<'_>, container: &Container) {
     if container.is_sidecar() {
         return;
     }
-    let hooks = container.lifecycle.as_ref().map(|_| "lifecycle");
+    // `stopSignal` is dropped too, and takes a lifecycle that has nothing else with it.
+    let is_kept = |own: &&Lifecycle| own.stop_signal.is_none() || own.post_start.is_some() || own.pre_stop.is_some();
+    let hooks = container.lifecycle.as_deref().filter(is_kept).map(|_| "lifecycle");
     for key in container.probes().map(|(key, _)| key).chain(hooks) {
         at.rule(Rule::InitContainer).key(key).report(
             "a plain init container cannot have this",
@@ -82,6 +84,7 @@ mod tests {
             spec(&format!("initContainers: [{{name: a, image: a, startupProbe: {{exec: {{command: [a]}}}}{more}}}]"))
         };
         accepts(&init(", restartPolicy: Always"));
+        accepts(&spec("initContainers: [{name: a, image: a, lifecycle: {stopSignal: SIGINT}}]"));
         rejects(&init(""), "api/init-container spec.initContainers[0].startupProbe");
     }
 

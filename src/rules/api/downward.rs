@@ -50,13 +50,26 @@ pub fn resource(at: At<'_>, reference: &ResourceFieldRef) {
     at.some("divisor", reference.divisor.as_ref(), |at, divisor| {
         let Some(amount) = at.quantity(divisor).filter(|amount| *amount != Amount::ZERO) else { return };
         if matches!(name.as_str(), "limits.cpu" | "requests.cpu") {
-            if amount != Amount::units(1) && (amount != Amount::ONE_MILLI || has_exponent(divisor)) {
+            if is_odd_one(divisor)
+                || (amount != Amount::units(1) && (amount != Amount::ONE_MILLI || has_exponent(divisor)))
+            {
                 at.report(format!("{divisor} is not a divisor for CPU"), "use 1 or 1m");
             }
-        } else if !is_size_unit(divisor, amount) {
+        } else if is_odd_one(divisor) || !is_size_unit(divisor, amount) {
             at.report(format!("{divisor} is not a divisor for a size"), "use 1, or one unit such as 1Mi or 1G");
         }
     });
+}
+
+/// `+1`, `01m` or `1e0`. The API server takes such a text for canonical, and then finds it in no list of units.
+fn is_odd_one(divisor: &Quantity) -> bool {
+    let (number, suffix) = divisor.parts();
+    let written = divisor.0.trim();
+    (written.starts_with("+1") || written.starts_with("01"))
+        && written.bytes().filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').eq([b'1'])
+        && !written.ends_with("Pi")
+        && !written.ends_with("Ei")
+        || (number == "1" && matches!(suffix, "e0" | "E0"))
 }
 
 fn has_exponent(quantity: &Quantity) -> bool {

@@ -1,5 +1,7 @@
 //! Names, labels, annotations, finalizers and owners.
 
+use serde_json::Value;
+
 use super::{scheduling, security};
 use crate::catalog::Rule;
 use crate::pod::{Map, Metadata, Pod, Profile, Syntax, Toleration};
@@ -70,11 +72,9 @@ fn meaningful_annotations(at: At<'_>, pod: &Pod) {
         } else if key == "kubernetes.io/config.mirror" && pod.spec.node_name.is_empty() {
             at.report("marks a mirror pod, but the pod has no nodeName", "remove it");
         } else if key == "scheduler.alpha.kubernetes.io/tolerations" && !value.is_empty() {
-            match serde_json::from_str::<Option<Vec<Toleration>>>(value) {
-                Ok(tolerations) => {
-                    tolerations.iter().flatten().for_each(|toleration| scheduling::toleration(at, toleration));
-                }
-                Err(_) => at.report("is not a JSON list of tolerations", "use spec.tolerations"),
+            match old_tolerations(value) {
+                Some(tolerations) => tolerations.iter().for_each(|toleration| scheduling::toleration(at, toleration)),
+                None => at.report("is not a JSON list of tolerations", "use spec.tolerations"),
             }
         } else if key == POD_SECCOMP {
             seccomp(at, value, pod.spec.security_context.as_ref().and_then(|context| context.seccomp_profile.as_ref()));
@@ -105,6 +105,19 @@ fn meaningful_annotations(at: At<'_>, pod: &Pod) {
             }
         }
     }
+}
+
+/// Read as Go reads JSON: keys match in any case, the last one wins, and null is unset.
+fn old_tolerations(json: &str) -> Option<Vec<Toleration>> {
+    const KEYS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
+    let read = |fields: Map<Value>| {
+        let known = fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .filter_map(|(key, value)| Some((*KEYS.iter().find(|known| known.eq_ignore_ascii_case(&key))?, value)));
+        serde_json::from_value(known.collect()).ok()
+    };
+    serde_json::from_str::<Option<Vec<Map<Value>>>>(json).ok()?.into_iter().flatten().map(read).collect()
 }
 
 fn seccomp(at: At<'_>, value: &str, field: Option<&Profile>) {
@@ -175,6 +188,9 @@ mod tests {
     fn labels_and_annotations() {
         accepts(&metadata("{generateName: ci-, labels: {a: ''}, annotations: {Example.com/A: 'any text'}}"));
         rejects(&metadata("labels: {team: 'a b'}"), "api/label metadata.labels.team");
+        accepts(&metadata(
+            r#"annotations: {scheduler.alpha.kubernetes.io/tolerations: '[{"Key": "a", "value": null}]'}"#,
+        ));
         rejects(&metadata("name: CI"), "api/name metadata.name");
         rejects(&metadata("finalizers: [mine]"), "api/metadata metadata.finalizers[0]");
         let key = "container.apparmor.security.beta.kubernetes.io/runer";

@@ -2,7 +2,7 @@
 
 use super::ports::PORTS;
 use crate::catalog::Rule;
-use crate::pod::{Action, Endpoint, PodSpec, Port, Syntax};
+use crate::pod::{Endpoint, Exec, Hook, PodSpec, Port, Probe, Syntax};
 use crate::rules::{At, each_container};
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
@@ -20,8 +20,14 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     });
 }
 
-fn probe(at: At<'_>, probe: &Action, readiness: bool) {
-    handler(at, probe, ("grpc", probe.grpc.is_some()));
+fn probe(at: At<'_>, probe: &Probe, readiness: bool) {
+    handler(
+        at,
+        probe.exec.as_ref(),
+        probe.http_get.as_ref(),
+        probe.tcp_socket.as_ref(),
+        ("grpc", probe.grpc.is_some()),
+    );
     at.some("grpc", probe.grpc.as_ref(), |at, grpc| at.key("port").within(grpc.port, PORTS));
     for (key, value) in [
         ("initialDelaySeconds", probe.initial_delay_seconds),
@@ -44,8 +50,8 @@ fn probe(at: At<'_>, probe: &Action, readiness: bool) {
     });
 }
 
-fn hook(at: At<'_>, hook: &Action, grace: i64) {
-    handler(at, hook, ("sleep", hook.sleep.is_some()));
+fn hook(at: At<'_>, hook: &Hook, grace: i64) {
+    handler(at, hook.exec.as_ref(), hook.http_get.as_ref(), hook.tcp_socket.as_ref(), ("sleep", hook.sleep.is_some()));
     at.some("sleep", hook.sleep.as_ref(), |at, sleep| {
         if sleep.seconds > grace {
             at.key("seconds").report(
@@ -58,18 +64,13 @@ fn hook(at: At<'_>, hook: &Action, grace: i64) {
 }
 
 /// The actions that probes and hooks share, and the one that is `special` to either.
-fn handler(at: At<'_>, action: &Action, special: (&str, bool)) {
-    at.exactly_one(&[
-        ("exec", action.exec.is_some()),
-        ("httpGet", action.http_get.is_some()),
-        ("tcpSocket", action.tcp_socket.is_some()),
-        special,
-    ]);
-    if action.exec.as_ref().is_some_and(|exec| exec.command.is_empty()) {
+fn handler(at: At<'_>, exec: Option<&Exec>, http: Option<&Endpoint>, tcp: Option<&Endpoint>, special: (&str, bool)) {
+    at.exactly_one(&[("exec", exec.is_some()), ("httpGet", http.is_some()), ("tcpSocket", tcp.is_some()), special]);
+    if exec.is_some_and(|exec| exec.command.is_empty()) {
         at.key("exec").key("command").report("is missing", "set it to the command to run");
     }
-    at.some("tcpSocket", action.tcp_socket.as_ref(), port);
-    at.some("httpGet", action.http_get.as_ref(), |at, http| {
+    at.some("tcpSocket", tcp, port);
+    at.some("httpGet", http, |at, http| {
         port(at, http);
         at.key("scheme").one_of(&http.scheme, &["", "HTTP", "HTTPS"]);
         at.each("httpHeaders", &http.http_headers, |at, header| {

@@ -21,6 +21,8 @@ pub fn check(at: At<'_>, resources: &Resources) {
             };
             let rule = match (list, name) {
                 _ if amount <= Amount::ZERO => continue,
+                // The API server copies a limit to a missing request. One finding is enough.
+                ("requests", _) if resources.limits.get(name).and_then(Quantity::amount) == Some(amount) => continue,
                 ("limits", "memory") if amount <= LEAST_MEMORY => Rule::MemoryTooSmall,
                 ("limits", "memory") if amount < LOW_MEMORY => Rule::MemoryUnit,
                 _ if amount <= Amount::units(1 << 16) && matches!(quantity.parts().1, "" | "m") => Rule::MemoryUnit,
@@ -60,6 +62,10 @@ mod tests {
                     .contains("write 512Mi")
             );
         }
+        rejects(
+            &container("resources: {limits: {memory: 512}, requests: {memory: 512}}"),
+            "node/memory-too-small spec.containers[0].resources.limits.memory",
+        );
         rejects(&limit("4Mi"), "node/memory-unit spec.containers[0].resources.limits.memory");
     }
 }
