@@ -6,4 +6,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admission;
+mod certificates;
+mod differential;
+mod dry_run;
 mod permissions;
+mod variations;

@@ -7,9 +7,11 @@
 
 mod api;
 mod cluster;
+pub mod fixtures;
 mod gate;
 mod http;
 mod install;
+pub mod objects;
 mod process;
 
 use std::path::{Path, PathBuf};
