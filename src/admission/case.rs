@@ -1,20 +1,19 @@
 //! One decision: an object, and for an update the object that it replaces.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::review::{Operation, Review};
-use super::{Evidence, Subject, update};
+use super::review::{Object, Operation, Review};
+use super::{Evidence, Size, Subject, update};
 use crate::catalog::Rule;
 use crate::config::Config;
 use crate::field::FieldPath;
 use crate::finding::{Finding, Severity};
 use crate::kind::Kind;
+use crate::pod::Pod;
 use crate::rules::annotations;
-
-/// Parsed JSON takes many times the room of its text, so these bound the memory that one review can claim.
-const MOST_MAPS: usize = 100_000;
-const MOST_VALUES: usize = 500_000;
 
 #[derive(Debug)]
 pub struct Case {
@@ -32,7 +31,15 @@ impl Case {
     /// `None` if the review passes unseen.
     pub fn of_review(review: &Review<'_>, config: &Config) -> Option<Self> {
         let kind = review.in_scope(config)?;
-        let mut case = Self::judged(kind, read(kind, review.object, config)?, config)?;
+        let (new, size) = match &review.object {
+            Some(Object::Pod(pod)) => (Subject::pod(Arc::clone(pod)), Size::default()),
+            object => {
+                let text = if let Some(Object::Text(raw)) = object { raw.get() } else { "null" };
+                let size = Size::of(text.as_bytes());
+                (read(kind, text, size, config)?, size)
+            }
+        };
+        let mut case = Self::judged(kind, new, config)?;
         if review.is_dry_run()
             && case.new.as_pod().is_some_and(|pod| pod.metadata.annotation(annotations::DRY_RUN).is_some())
         {
@@ -42,7 +49,9 @@ impl Case {
             case.new.namespace.clone_from(namespace);
         }
         if review.operation == Operation::Update {
-            case.old = review.old_object.and_then(|old| read(kind, Some(old), config));
+            // Both are held at once, so the old object gets the room that the new one has left.
+            let old = review.old_object.map(RawValue::get);
+            case.old = old.and_then(|old| read(kind, old, size + Size::of(old.as_bytes()), config));
         }
         Some(case)
     }
@@ -84,11 +93,10 @@ impl Case {
     }
 }
 
-fn read(kind: Kind, raw: Option<&RawValue>, config: &Config) -> Option<Subject> {
+fn read(kind: Kind, text: &str, size: Size, config: &Config) -> Option<Subject> {
     if kind != Kind::Pod {
         crate::systems::admitting(config, kind)?;
     }
-    let text = raw.map_or("null", RawValue::get);
     if !text.starts_with('{') {
         let found = if text.starts_with('[') {
             Value::Array(Vec::new())
@@ -105,11 +113,11 @@ fn read(kind: Kind, raw: Option<&RawValue>, config: &Config) -> Option<Subject> 
             "make it smaller",
         ))
     };
-    if is_too_large(text) {
+    if size.is_too_large() {
         return Some(too_large());
     }
-    // Pods are the hot path, and come from the API server in a form that parses directly.
-    if let Some(pod) = (kind == Kind::Pod).then(|| serde_json::from_str(text).ok()).flatten() {
+    // Pods come from the API server in a form that parses directly.
+    if let Some(pod) = (kind == Kind::Pod).then(|| serde_json::from_str::<Pod>(text).ok()).flatten() {
         return Some(Subject::pod(pod));
     }
     parse_object(text).map_or_else(|| Some(too_large()), |json| Subject::read(kind, json, config))
@@ -130,10 +138,4 @@ pub(super) fn parse_object(text: &str) -> Option<Value> {
         object.insert("metadata".to_owned(), Value::Object(metadata.into_iter().map(parse).collect::<Option<_>>()?));
     }
     Some(Value::Object(object))
-}
-
-/// Counts brackets and commas, in strings too, which can only err towards letting an object through.
-pub(super) fn is_too_large(text: &str) -> bool {
-    let count = |byte: u8| text.bytes().filter(|other| *other == byte).count();
-    text.len() > 2 * MOST_MAPS && (count(b'{') > MOST_MAPS || count(b',') + count(b'[') > MOST_VALUES)
 }

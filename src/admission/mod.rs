@@ -9,6 +9,7 @@ mod mutate;
 mod policy_fields;
 mod response;
 mod review;
+mod size;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -19,4 +20,5 @@ pub use evidence::{Answer, Evidence, retry};
 pub use mutate::mutate;
 pub use response::{Outcome, Verdict};
 pub use review::Review;
+pub use size::Size;
 pub use subject::Subject;

@@ -1,9 +1,13 @@
 //! Defaulting of `restartPolicy`, as a JSON Patch against the raw object.
 
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::case::{is_too_large, parse_object};
-use super::review::{Operation, Review};
+use super::Size;
+use super::case::parse_object;
+use super::review::{Object, Operation, Review};
 use crate::catalog::Rule;
 use crate::config::{Config, RestartPolicy};
 use crate::field::FieldPath;
@@ -50,13 +54,13 @@ pub fn mutate(review: &Review<'_>, config: &Config) -> Option<Mutation> {
     {
         return None;
     }
-    let text = review.object?.get();
-    if is_too_large(text) {
-        return None;
-    }
     let root = FieldPath::parse(systems::template_root(kind));
-    let (pod, wanted) =
-        if kind == Kind::Pod { runner_pod(text, config)? } else { runner_template(review, kind, &root, config)? };
+    let (pod, wanted) = match review.object.as_ref()? {
+        Object::Pod(pod) => runner_pod(Arc::clone(pod), config)?,
+        Object::Text(raw) if Size::of(raw.get().as_bytes()).is_too_large() => return None,
+        Object::Text(raw) if kind == Kind::Pod => runner_pod(parse_pod(parse_object(raw.get())?)?, config)?,
+        Object::Text(raw) => runner_template(review, raw.get(), kind, &root, config)?,
+    };
     let replaced = pod.spec.restart_policy == "Always";
     // A scale set keeps what its author wrote; its runners are corrected instead.
     if replaced && kind == Kind::AutoscalingRunnerSet {
@@ -75,31 +79,29 @@ pub fn mutate(review: &Review<'_>, config: &Config) -> Option<Mutation> {
     })
 }
 
-fn parse_pod(mut json: Value) -> Option<Pod> {
+fn parse_pod(mut json: Value) -> Option<Arc<Pod>> {
     pod::drop_nulls(&mut json);
     // A patch must apply, so the field's parent has to be there.
     json.get("spec").filter(|spec| spec.is_object())?;
     pod::parse(&json).ok()
 }
 
-fn runner_pod(text: &str, config: &Config) -> Option<(Pod, RestartPolicy)> {
-    #[derive(serde::Deserialize)]
-    struct Shape<'a> {
-        #[serde(borrow)]
-        spec: &'a serde_json::value::RawValue,
-    }
-    let pod: Pod = serde_json::from_str(text).ok().or_else(|| parse_pod(parse_object(text)?))?;
+fn runner_pod(pod: Arc<Pod>, config: &Config) -> Option<(Arc<Pod>, RestartPolicy)> {
     systems::recognise(config, |key| pod.metadata.label(key)).filter(|(_, label)| label.role.has_own_policy())?;
     let wanted = new_policy(&pod, config)
         .filter(|_| pod.metadata.namespace.is_empty() || config.covers(&pod.metadata.namespace))?;
-    let has_spec = text.starts_with('{')
-        && serde_json::from_str::<Shape<'_>>(text).is_ok_and(|shape| shape.spec.get().starts_with('{'));
-    has_spec.then_some((pod, wanted))
+    Some((pod, wanted))
 }
 
-fn runner_template(review: &Review<'_>, kind: Kind, root: &FieldPath, config: &Config) -> Option<(Pod, RestartPolicy)> {
+fn runner_template(
+    review: &Review<'_>,
+    text: &str,
+    kind: Kind,
+    root: &FieldPath,
+    config: &Config,
+) -> Option<(Arc<Pod>, RestartPolicy)> {
     systems::admitting(config, kind)?;
-    let object = parse_object(review.object?.get())?;
+    let object = parse_object(text)?;
     let (metadata, template) = (&object["metadata"], root.find(&object)?);
     let labelled = |metadata: &Value| metadata["labels"][RUNNER_LABEL] == "true";
     let covered = metadata["namespace"].as_str().is_none_or(|namespace| config.covers(namespace));
@@ -119,8 +121,11 @@ fn runner_template(review: &Review<'_>, kind: Kind, root: &FieldPath, config: &C
     if review.operation == Operation::Update {
         // A changed template starts a roll-out, so only one that changes anyway is touched. ARC's own updates
         // rewrite the template with empty fields added, which is no change.
-        let old = review.old_object.filter(|old| !is_too_large(old.get())).and_then(|old| parse_object(old.get()))?;
-        if systems::fingerprint(&[root.find(&old).unwrap_or(&Value::Null)]) == systems::fingerprint(&[template]) {
+        let new = systems::fingerprint(&[template]);
+        drop(object);
+        let old =
+            parse_object(review.old_object.map(RawValue::get).filter(|old| !Size::of(old.as_bytes()).is_too_large())?)?;
+        if systems::fingerprint(&[root.find(&old).unwrap_or(&Value::Null)]) == new {
             return None;
         }
     }

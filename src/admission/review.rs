@@ -1,13 +1,20 @@
-//! The AdmissionReview request. Its objects stay unparsed until it is known what they are.
+//! The AdmissionReview request. Its objects stay unparsed until it is known what they are, but for the usual Pod.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::config::Config;
 use crate::kind::Kind;
+use crate::pod::Pod;
 use crate::text;
+
+/// The longest review whose Pod is parsed along with it. That is too short to hold too many maps.
+const ONE_PASS_BYTES: usize = 128 << 10;
+/// The answer repeats the uid, which the API server makes 36 bytes long.
+const UID_BYTES: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -17,22 +24,24 @@ pub enum Error {
     OtherKind(String),
     #[error("the body is not an AdmissionReview: it has no \"request\"")]
     NoRequest,
+    #[error("the body is not an AdmissionReview: its uid is longer than {UID_BYTES} bytes")]
+    LongUid,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a JSON object")]
-struct Envelope<'a> {
+struct Envelope<'a, O = &'a RawValue> {
     #[serde(borrow)]
     api_version: Option<Cow<'a, str>>,
     #[serde(borrow)]
     kind: Option<Cow<'a, str>>,
     #[serde(borrow)]
-    request: Option<Review<'a>>,
+    request: Option<Review<'a, O>>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a request object")]
-pub struct Review<'a> {
+pub struct Review<'a, O = Object<'a>> {
     pub uid: String,
     kind: GroupKind,
     pub operation: Operation,
@@ -40,13 +49,19 @@ pub struct Review<'a> {
     pub namespace: Option<String>,
     sub_resource: Option<String>,
     dry_run: Option<bool>,
-    #[serde(borrow)]
-    pub object: Option<&'a RawValue>,
+    pub object: Option<O>,
     #[serde(borrow)]
     pub old_object: Option<&'a RawValue>,
     /// The answer must be in the version of the question.
     #[serde(skip)]
     pub beta: bool,
+}
+
+#[derive(Debug)]
+pub enum Object<'a> {
+    Text(&'a RawValue),
+    /// It has a container, and so a `spec`.
+    Pod(Arc<Pod>),
 }
 
 #[derive(Debug, Deserialize)]
@@ -65,10 +80,28 @@ pub enum Operation {
     Connect,
 }
 
+impl<'a, O> Envelope<'a, O> {
+    fn open(self, wrap: impl FnOnce(O) -> Object<'a>) -> Result<Review<'a>, Error> {
+        if let Some(kind) = self.kind.filter(|kind| kind != "AdmissionReview") {
+            return Err(Error::OtherKind(text::quote(&kind)));
+        }
+        let Review { uid, kind, operation, name, namespace, sub_resource, dry_run, object, old_object, .. } =
+            self.request.ok_or(Error::NoRequest)?;
+        if uid.len() > UID_BYTES {
+            return Err(Error::LongUid);
+        }
+        let (object, beta) = (object.map(wrap), self.api_version.as_deref() == Some("admission.k8s.io/v1beta1"));
+        Ok(Review { uid, kind, operation, name, namespace, sub_resource, dry_run, object, old_object, beta })
+    }
+}
+
 impl<'a> Review<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, Error> {
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         let body = std::str::from_utf8(body).map_err(|error| Error::Json(format!("it is not UTF-8: {error}")))?;
+        if let Some(review) = Self::parse_with_pod(body) {
+            return Ok(review);
+        }
         let envelope: Envelope<'a> = serde_json::from_str(body).map_err(|error| {
             // Parsed again only to learn the path, which is too slow for every review.
             let traced =
@@ -78,11 +111,18 @@ impl<'a> Review<'a> {
                 300,
             ))
         })?;
-        if let Some(kind) = envelope.kind.filter(|kind| kind != "AdmissionReview") {
-            return Err(Error::OtherKind(text::quote(&kind)));
+        envelope.open(Object::Text)
+    }
+
+    /// Nearly every review is of a well-formed Pod, and passing over its text twice would be a third of its cost.
+    /// The API server names the kind first, so the opening says whether this is worth a try.
+    fn parse_with_pod(body: &'a str) -> Option<Self> {
+        if body.len() > ONE_PASS_BYTES || !body[..body.floor_char_boundary(300)].contains("\"Pod\"") {
+            return None;
         }
-        let beta = envelope.api_version.as_deref() == Some("admission.k8s.io/v1beta1");
-        envelope.request.map(|review| Self { beta, ..review }).ok_or(Error::NoRequest)
+        let review = serde_json::from_str::<Envelope<'a, Arc<Pod>>>(body).ok()?.open(Object::Pod).ok()?;
+        let has_container = matches!(&review.object, Some(Object::Pod(pod)) if !pod.spec.containers.is_empty());
+        (has_container && review.kind() == Some(Kind::Pod)).then_some(review)
     }
 
     pub fn kind(&self) -> Option<Kind> {

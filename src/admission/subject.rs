@@ -1,6 +1,7 @@
 //! One object, and all that the rules find in it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -30,7 +31,7 @@ pub struct Subject {
 
 #[derive(Debug)]
 enum Body {
-    Pod(Box<Pod>),
+    Pod(Arc<Pod>),
     Templates(Vec<Template>),
 }
 
@@ -45,7 +46,7 @@ impl Subject {
     pub fn read(kind: Kind, mut json: Value, config: &Config) -> Option<Self> {
         pod::drop_nulls(&mut json);
         if kind == Kind::Pod {
-            return Some(pod::parse(&json).map_or_else(|finding| Self::unreadable(*finding), Self::pod));
+            return Some(pod::parse::<Pod>(&json).map_or_else(|finding| Self::unreadable(*finding), Self::pod));
         }
         let system = systems::admitting(config, kind)?;
         if let Some(finding) = misshapen(kind, &json) {
@@ -77,9 +78,10 @@ impl Subject {
         })
     }
 
-    pub fn pod(pod: Pod) -> Self {
+    pub fn pod(pod: impl Into<Arc<Pod>>) -> Self {
+        let pod = pod.into();
         let named = Self::named(&pod.metadata);
-        Self { body: Body::Pod(Box::new(pod)), ..named }
+        Self { body: Body::Pod(pod), ..named }
     }
 
     /// An object of which nothing can be said but `finding`.
@@ -133,9 +135,13 @@ impl Subject {
                 findings.extend(opt_out(sink.into_findings(), &pod.metadata));
             }
             Body::Templates(templates) => {
+                // One sink for all, so that its bound holds however many templates there are.
+                let sink = Sink::default();
                 for template in templates {
-                    findings.extend(template_findings(template, Some(evidence).filter(|_| template.triable), config));
+                    let evidence = Some(evidence).filter(|_| template.triable);
+                    sink.extend(template_findings(template, evidence, config));
                 }
+                findings.extend(sink.into_findings());
             }
         }
         findings.retain_mut(|finding| match config.rules.get(&finding.rule) {

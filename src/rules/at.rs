@@ -32,6 +32,23 @@ impl Sink {
     pub fn into_findings(self) -> Vec<Finding> {
         self.findings.into_inner()
     }
+
+    pub fn extend(&self, findings: Vec<Finding>) {
+        for finding in findings {
+            self.keep(finding.rule, 1 + finding.more, || finding);
+        }
+    }
+
+    fn keep(&self, rule: Rule, stands_for: usize, finding: impl FnOnce() -> Finding) {
+        let (mut findings, mut kept) = (self.findings.borrow_mut(), self.kept.borrow_mut());
+        let (count, last) = kept.entry(rule).or_default();
+        if *count < KEPT_PER_RULE {
+            (*count, *last) = (*count + 1, findings.len());
+            findings.push(finding());
+        } else {
+            findings[*last].more += stands_for;
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -88,15 +105,7 @@ impl<'a> At<'a> {
     }
 
     pub fn report(&self, message: impl Into<String>, fix: impl Into<String>) {
-        let mut findings = self.sink.findings.borrow_mut();
-        let mut kept = self.sink.kept.borrow_mut();
-        let (count, last) = kept.entry(self.rule).or_default();
-        if *count < KEPT_PER_RULE {
-            (*count, *last) = (*count + 1, findings.len());
-            findings.push(Finding::new(self.rule, self.path(), message, fix));
-        } else {
-            findings[*last].more += 1;
-        }
+        self.sink.keep(self.rule, 1, || Finding::new(self.rule, self.path(), message, fix));
     }
 
     /// Reports an empty `value`, and says whether it is set.

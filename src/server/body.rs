@@ -3,20 +3,21 @@
 //! A small body needs no budget. Medium and large ones each have their own, so that a flood of large bodies
 //! delays only other large ones.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use http::{Request, StatusCode, header};
 use http_body_util::BodyExt;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 /// A review can hold two objects of 3 MiB.
 const LIMIT: usize = 7 << 20;
-const SMALL: usize = 32 << 10;
+const SMALL: usize = 16 << 10;
 const MEDIUM: usize = 256 << 10;
 /// For the wait for room, and again for the body to arrive.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -45,17 +46,17 @@ impl Error {
 }
 
 pub struct Budget {
-    medium: Semaphore,
-    large: Semaphore,
+    medium: Arc<Semaphore>,
+    large: Arc<Semaphore>,
 }
 
 /// A body, holding its share of the budget.
-pub struct Received<'a> {
+pub struct Received {
     pub bytes: Vec<u8>,
-    share: Option<SemaphorePermit<'a>>,
+    share: Option<OwnedSemaphorePermit>,
 }
 
-impl Received<'_> {
+impl Received {
     pub fn is_large(&self) -> bool {
         self.bytes.len() > MEDIUM
     }
@@ -63,12 +64,12 @@ impl Received<'_> {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { medium: Semaphore::new(64 * MEDIUM), large: Semaphore::new(4 * LIMIT) }
+        Self { medium: Semaphore::new(32 * MEDIUM).into(), large: Semaphore::new(3 * LIMIT).into() }
     }
 }
 
 impl Budget {
-    pub async fn read(&self, request: Request<Body>) -> Result<Received<'_>, Error> {
+    pub async fn read(&self, request: Request<Body>) -> Result<Received, Error> {
         let (head, mut body) = request.into_parts();
         let media_type =
             head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
@@ -78,13 +79,15 @@ impl Budget {
             Err(Error::ContentType)
         };
         // A client that is still sending would see a reset connection in place of our answer.
-        if matches!(result, Err(Error::TooLarge | Error::ContentType)) && !head.headers.contains_key(header::EXPECT) {
+        if matches!(result, Err(Error::TooLarge | Error::ContentType | Error::Busy))
+            && !head.headers.contains_key(header::EXPECT)
+        {
             let _ = timeout(PATIENCE, async { while let Some(Ok(_)) = body.frame().await {} }).await;
         }
         result
     }
 
-    async fn receive(&self, body: &mut Body) -> Result<Received<'_>, Error> {
+    async fn receive(&self, body: &mut Body) -> Result<Received, Error> {
         let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if declared.is_some_and(|length| length > LIMIT) {
             return Err(Error::TooLarge);
@@ -101,11 +104,14 @@ impl Budget {
             // The budget is claimed once data arrives, not on the word of a header.
             if length > room {
                 room = declared.unwrap_or(if length > MEDIUM { LIMIT } else { MEDIUM });
-                let budget = if room > MEDIUM { &self.large } else { &self.medium };
-                let share = timeout(PATIENCE, budget.acquire_many(u32::try_from(room).unwrap_or(u32::MAX))).await;
+                let budget = Arc::clone(if room > MEDIUM { &self.large } else { &self.medium });
+                let share = timeout(PATIENCE, budget.acquire_many_owned(u32::try_from(room).unwrap_or(u32::MAX))).await;
                 received.share = Some(share.ok().and_then(Result::ok).ok_or(Error::Busy)?);
-                received.bytes.reserve_exact(room.saturating_sub(received.bytes.len()));
                 deadline = tokio::time::Instant::now() + PATIENCE;
+            }
+            // Not left to the vector, whose doubling would outgrow the room.
+            if length > received.bytes.capacity() {
+                received.bytes.reserve_exact(declared.unwrap_or(room).min(room).saturating_sub(received.bytes.len()));
             }
             received.bytes.extend_from_slice(&data);
         }

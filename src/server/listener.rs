@@ -10,7 +10,7 @@ use axum::Router;
 use http::{HeaderValue, header};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -20,9 +20,9 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-const CONNECTIONS: usize = 3000;
+const CONNECTIONS: usize = 2200;
 const HANDSHAKE: Duration = Duration::from_secs(5);
-/// For the next request's head. Longer than the 90 s for which the API server keeps an idle connection,
+/// Between two looks at whether a connection is in use. Longer than the 90 s for which the API server keeps an idle connection,
 /// so that it is always the one to close, and never sends into a closing one.
 const IDLE: Duration = Duration::from_mins(2);
 /// Also the most that a request's head may take.
@@ -133,12 +133,13 @@ async fn requests(stream: impl AsyncRead + AsyncWrite + Unpin, shared: &Shared) 
         }
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(BUFFER);
+    // One timer serves the whole connection. Unlike hyper's, it also ends a client that does not read its answers.
+    builder.header_read_timeout(None).max_buf_size(BUFFER);
     let mut served = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    // In a crowd, a connection gives way if it began no request between two calls for room.
+    // A connection ends if it began no request between two looks. In a crowd, each call for room is one.
     let unused = async {
         loop {
-            shared.crowded.notified().await;
+            let _ = timeout(IDLE, shared.crowded.notified()).await;
             if !used.swap(false, Ordering::Relaxed) {
                 return;
             }

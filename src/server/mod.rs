@@ -3,6 +3,7 @@
 mod admin;
 mod body;
 pub mod certs;
+mod lane;
 mod listener;
 mod webhook;
 

@@ -7,12 +7,14 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use futures::FutureExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use tokio::sync::Semaphore;
 
-use super::body::Budget;
-use crate::admission::{self, Case, Outcome, Review, Verdict};
+use super::body::{self, Budget, Received};
+use super::lane::Lane;
+use crate::admission::{self, Case, Outcome, Review, Size, Verdict};
 use crate::cluster::Inspector;
 use crate::config::Config;
 use crate::finding::Finding;
@@ -20,6 +22,11 @@ use crate::kind::Kind;
 use crate::metrics::Metrics;
 use crate::text;
 use crate::watcher::Denials;
+
+/// The most that a review may take once parsed, if it is to be judged at once and tried on the cluster.
+const LIGHT: usize = 6 << 20;
+/// The room for all the parsed reviews that wait for the cluster. Beyond it, the built-in rules decide.
+const WAITING: usize = 3 * LIGHT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
@@ -53,8 +60,8 @@ pub struct Webhook {
     metrics: Arc<Metrics>,
     backend: Backend,
     bodies: Budget,
-    /// Large reviews are judged one at a time, since a parsed object takes many times the room of its text.
-    large: Semaphore,
+    heavy: Lane,
+    waiting: Semaphore,
 }
 
 impl Webhook {
@@ -73,39 +80,46 @@ impl Webhook {
                 metrics,
                 backend,
                 bodies: Budget::default(),
-                large: Semaphore::new(1),
+                heavy: Lane::default(),
+                waiting: Semaphore::new(WAITING),
             }))
     }
 
-    async fn handle(&self, route: Route, request: Request) -> Response {
+    async fn handle(self: &Arc<Self>, route: Route, request: Request) -> Response {
         let body = match self.bodies.read(request).await {
             Ok(body) => body,
             Err(error) => return self.reject(error.status(), &error),
         };
         let started = Instant::now();
-        let response = if body.is_large() {
-            let _turn = self.large.acquire().await;
-            // No dry run, whose call back would wait for this very turn. So there is nothing to wait for, and the work can leave the runtime.
-            tokio::task::block_in_place(|| {
-                tokio::runtime::Handle::current().block_on(self.answer(route, &body.bytes, None))
-            })
-        } else {
-            let inspector =
-                if let Backend::Cluster { inspector, .. } = &self.backend { Some(&**inspector) } else { None };
-            self.answer(route, &body.bytes, inspector).await
+        let weight = Some(&body).filter(|body| !body.is_large()).map(|body| Size::of(&body.bytes).parsed_bytes());
+        let response = match weight.filter(|weight| *weight <= LIGHT) {
+            Some(weight) => self.answer(route, &body.bytes, Some(weight)).await,
+            None => self.answer_heavy(route, body).await,
         };
         self.metrics.review_duration.get_or_create(&[("route", route.name())]).observe(started.elapsed().as_secs_f64());
         response
     }
 
-    async fn answer(&self, route: Route, body: &[u8], inspector: Option<&Inspector>) -> Response {
+    /// With no dry run, whose call back would queue behind this very review. So the answer never has to wait.
+    async fn answer_heavy(self: &Arc<Self>, route: Route, body: Received) -> Response {
+        let webhook = Arc::clone(self);
+        let answer = self.heavy.run(body::PATIENCE, move || {
+            // Moved as a whole, so that its share of the budget is held for as long as its bytes.
+            let body = body;
+            webhook.answer(route, &body.bytes, None).now_or_never()
+        });
+        answer.await.flatten().unwrap_or_else(|| self.reject(body::Error::Busy.status(), &body::Error::Busy))
+    }
+
+    /// Only a review with a `weight` may wait for the cluster.
+    async fn answer(&self, route: Route, body: &[u8], weight: Option<usize>) -> Response {
         let review = match Review::parse(body) {
             Ok(review) => review,
             Err(error) => return self.reject(StatusCode::BAD_REQUEST, &error),
         };
         let case = (route == Route::Validate).then(|| Case::of_review(&review, &self.config)).flatten();
         let verdict = match (&case, route) {
-            (Some(case), _) => self.validate(&review, case, inspector).await,
+            (Some(case), _) => self.validate(&review, case, weight).await,
             (None, Route::Validate) => Verdict::of_findings(Vec::new(), self.config.mode),
             (None, Route::Mutate) => Verdict::of_mutation(admission::mutate(&review, &self.config), self.config.mode),
         };
@@ -122,11 +136,15 @@ impl Webhook {
         }
     }
 
-    async fn validate(&self, review: &Review<'_>, case: &Case, inspector: Option<&Inspector>) -> Verdict {
-        let mut findings = match inspector.filter(|_| case.kind != Kind::Pod) {
+    async fn validate(&self, review: &Review<'_>, case: &Case, weight: Option<usize>) -> Verdict {
+        let weight = weight.filter(|_| case.kind != Kind::Pod).and_then(|weight| u32::try_from(weight).ok());
+        let room = weight.and_then(|weight| self.waiting.try_acquire_many(weight).ok());
+        let mut findings = match (&self.backend, &room) {
             // Boxed, so that the reviews of Pods do not carry its state around.
-            Some(inspector) => Box::pin(inspector.inspect(case, &case.new.namespace, &self.config)).await.findings,
-            None => case.findings(&self.config),
+            (Backend::Cluster { inspector, .. }, Some(_)) => {
+                Box::pin(inspector.inspect(case, &case.new.namespace, &self.config)).await.findings
+            }
+            _ => case.findings(&self.config),
         };
         if !matches!(self.backend, Backend::Standalone) {
             case.defer_to_api_server(&mut findings);

@@ -1,0 +1,44 @@
+//! The room that JSON takes once it is parsed, which can be a hundred times that of its text.
+
+use std::ops::Add;
+
+/// These bound the memory that one review can claim.
+const MOST_MAPS: usize = 100_000;
+const MOST_VALUES: usize = 500_000;
+
+/// Brackets and commas are counted in strings too, so these are upper bounds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Size {
+    maps: usize,
+    values: usize,
+}
+
+impl Size {
+    pub fn of(json: &[u8]) -> Self {
+        let mut size = Self::default();
+        // Sums that fit a byte let the compiler count many bytes with one instruction.
+        for chunk in json.chunks(128) {
+            let count = |wanted: u8| usize::from(chunk.iter().fold(0_u8, |sum, byte| sum + u8::from(*byte == wanted)));
+            // A list starts with room for four values.
+            size = size + Self { maps: count(b'{'), values: count(b',') + 4 * count(b'[') };
+        }
+        size
+    }
+
+    pub fn is_too_large(self) -> bool {
+        self.maps > MOST_MAPS || self.values > MOST_VALUES
+    }
+
+    /// An estimate, from the size of a B-tree's node and of a value with a short key.
+    pub fn parsed_bytes(self) -> usize {
+        self.maps * 640 + self.values * 96
+    }
+}
+
+impl Add for Size {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { maps: self.maps + other.maps, values: self.values + other.values }
+    }
+}
