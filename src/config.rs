@@ -126,6 +126,17 @@ impl Default for Config {
 }
 
 impl Cleanup {
+    /// These settings as far as they bear on `causes`, in the form that the config file has under `cleanup`.
+    pub fn excerpt(&self, causes: impl IntoIterator<Item = Cause>) -> Value {
+        let grace =
+            |cause: Cause| (cause.name(), self.grace(cause).map_or("never".to_owned(), |grace| format!("{grace:#}")));
+        serde_json::json!({
+            "mode": format!("{:?}", self.mode).to_lowercase(),
+            "removalsPerMinute": {"pool": self.pool_per_minute, "total": self.total_per_minute},
+            "grace": Value::from_iter(causes.into_iter().map(grace)),
+        })
+    }
+
     /// How long a runner with this cause is left alone, or `None` if it is never removed.
     pub fn grace(&self, cause: Cause) -> Option<SignedDuration> {
         let class = grace_class(cause)?;

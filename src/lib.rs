@@ -15,10 +15,12 @@ mod kind;
 mod metrics;
 mod pod;
 mod refusal;
+mod report;
 mod rules;
 mod server;
 mod systems;
 mod text;
+mod triage;
 mod watcher;
 
 pub use cli::run;

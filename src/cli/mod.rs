@@ -2,6 +2,7 @@
 
 mod kube_args;
 mod serve;
+mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,6 +44,14 @@ enum Command {
         after_help = "Examples:\n  runner-gate serve --config /etc/runner-gate/config.yaml\n  runner-gate serve --cert-dir certs --lease-namespace ci"
     )]
     Serve(serve::ServeArgs),
+    /// Say why runners are not starting; reads the cluster and changes nothing
+    #[command(
+        after_help = "Examples:\n  runner-gate why -A\n  runner-gate why linux-x64 -n runners\n  runner-gate why -A --output json"
+    )]
+    Why(why::WhyArgs),
+    /// Print the RunnerReport CRD, for manifests/crd.yaml
+    #[command(hide = true)]
+    Crd,
 }
 
 #[derive(Args)]
@@ -78,12 +87,20 @@ pub fn print(text: &str) -> Result<(), Fatal> {
     }
 }
 
+fn print_crd() -> Result<ExitCode, Fatal> {
+    let yaml = serde_saphyr::to_string(&crate::report::crd()).map_err(Fatal::while_("cannot write YAML"))?;
+    print(&format!("# Generated from src/report by `runner-gate crd`. Do not edit.\n{yaml}"))
+        .map(|()| ExitCode::SUCCESS)
+}
+
 /// Runs the command line, and returns the process's exit code.
 #[must_use]
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Dev(args) => block_on(serve::dev(args)),
         Command::Serve(args) => block_on(serve::serve(args)),
+        Command::Why(args) => block_on(why::run(args)),
+        Command::Crd => print_crd(),
     };
     result.unwrap_or_else(|Fatal(message)| {
         eprintln!("error: {}", text::plain(&message));

@@ -7,5 +7,5 @@ mod list;
 
 pub use api::{Api, Error, Target};
 pub use fence::Fence;
-pub use inspector::Inspector;
-pub use list::{Change, Query};
+pub use inspector::{Inspection, Inspector};
+pub use list::{Change, Cursor, Query};

@@ -142,7 +142,8 @@ impl Pod {
             sandbox_ready: Condition::read(pod, "PodReadyToStartContainers").is_some_and(|condition| condition.holds),
             unscheduled: unmet("PodScheduled"),
             blocked: unmet(STARTING),
-            containers: containers(spec, status),
+            // Tekton and Jobs leave many such pods behind, and nothing more is asked of them.
+            containers: if status["phase"] == "Succeeded" { Vec::new() } else { containers(spec, status) },
         }
     }
 

@@ -19,6 +19,8 @@ pub struct World {
     /// By uid, as are the owners and their Events.
     pub pods: HashMap<String, Arc<Pod>>,
     pub owners: HashMap<String, Arc<Owner>>,
+    /// The owners again, by [`name_key`].
+    names: HashMap<String, Arc<Owner>>,
     events: HashMap<String, Vec<Event>>,
     /// An Event may arrive before its object.
     strays: VecDeque<Event>,
@@ -35,6 +37,10 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
         queue.pop_front();
     }
     queue.push_back(item);
+}
+
+fn name_key(kind: Kind, namespace: &str, name: &str) -> String {
+    format!("{}/{namespace}/{name}", kind.name())
 }
 
 impl World {
@@ -54,9 +60,11 @@ impl World {
     }
 
     pub fn put_owner(&mut self, owner: Owner) {
-        let uid = owner.meta.id.uid.clone();
-        if self.owners.insert(uid.clone(), Arc::new(owner)).is_none() {
-            self.adopt_events(&uid);
+        let owner = Arc::new(owner);
+        let id = &owner.meta.id;
+        self.names.insert(name_key(id.kind, &id.namespace, &id.name), Arc::clone(&owner));
+        if self.owners.insert(id.uid.clone(), Arc::clone(&owner)).is_none() {
+            self.adopt_events(&id.uid);
         }
     }
 
@@ -85,7 +93,13 @@ impl World {
 
     pub fn remove(&mut self, uid: &str) {
         self.events.remove(uid);
-        self.owners.remove(uid);
+        if let Some(owner) = self.owners.remove(uid) {
+            let id = &owner.meta.id;
+            // A successor of the same name may be here already.
+            if self.named(id.kind, &id.namespace, &id.name).is_some_and(|named| named.meta.id.uid == uid) {
+                self.names.remove(&name_key(id.kind, &id.namespace, &id.name));
+            }
+        }
         if let Some(pod) = self.pods.remove(uid) {
             push_bounded(&mut self.departed, pod, DEPARTED);
         }
@@ -117,10 +131,8 @@ impl World {
         })
     }
 
-    /// An owner by name. This reads them all, so it is for the few pods that have no owner reference.
+    /// An owner by name, for pods that have no owner reference.
     pub fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Arc<Owner>> {
-        self.owners.values().find(|owner| {
-            owner.meta.id.kind == kind && owner.meta.id.name == name && owner.meta.id.namespace == namespace
-        })
+        self.names.get(&name_key(kind, namespace, name))
     }
 }

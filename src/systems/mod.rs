@@ -114,16 +114,34 @@ pub fn is_link(config: &Config, key: &str) -> bool {
         || enabled(config).any(|system| system.pod_labels().iter().any(|label| label.key == key))
 }
 
-pub fn read_pod(config: &Config, pod: &Value) -> facts::Pod {
+fn read_pod(config: &Config, pod: &Value) -> facts::Pod {
     facts::Pod::read(pod, |key| is_link(config, key))
 }
 
-pub fn read_owner(config: &Config, kind: Kind, object: &Value) -> Owner {
+fn read_owner(config: &Config, kind: Kind, object: &Value) -> Owner {
     let mut owner = Owner::new(Meta::read(kind, object));
     if let Some(system) = watching(config, kind) {
         system.describe(object, &mut owner);
     }
     owner
+}
+
+/// Adds an object of any watched kind to `world`.
+pub fn learn(world: &mut World, config: &Config, kind: Kind, object: &Value, now: jiff::Timestamp) {
+    match kind {
+        Kind::Pod => world.put_pod(read_pod(config, object), now),
+        Kind::Event => match facts::Event::read(object) {
+            // A denial carries the labels of the pod, and stands in for it.
+            Some(event) if event.denial => {
+                let mut metadata = object["metadata"].clone();
+                json_patch::merge(&mut metadata, &serde_json::json!({"name": object["involvedObject"]["name"]}));
+                world.put_denial(read_pod(config, &serde_json::json!({"metadata": metadata})), event);
+            }
+            Some(event) => world.put_event(event),
+            None => {}
+        },
+        _ => world.put_owner(read_owner(config, kind, object)),
+    }
 }
 
 /// The pool and owner of any watched pod. `None` if it is no runner's.

@@ -55,6 +55,18 @@ pub enum Ending {
     None(&'static str),
 }
 
+impl Ending {
+    /// What is done, for a sentence.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::DeleteOwner => "delete the EphemeralRunner",
+            Self::DeletePod => "delete the pod",
+            Self::CancelRun => "cancel the TaskRun",
+            Self::None(_) => "only report it",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts, not states")]
 pub struct Placement {

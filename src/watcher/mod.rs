@@ -1,11 +1,20 @@
 //! The watcher: records why runners do not start, and removes stuck ones.
 //!
 //! Every replica records its own denials. The one that holds the Lease also keeps a trimmed copy of the runners
-//! (`feed`), and goes over it whenever something has changed (`pass`). What to do is decided in `crate::triage`.
+//! (`feed`), and goes over it whenever something has changed (`term`). What to do is decided in `crate::triage`.
 
+mod announce;
+mod cache;
+mod cleanup;
 mod denials;
 mod events;
+mod feed;
 mod lease;
+mod removal;
+mod reports;
+pub mod sources;
+mod term;
+mod trials;
 
 use std::sync::Arc;
 
@@ -30,19 +39,27 @@ pub struct Context {
 /// Leads whenever it can, until `stopping`; then gives up the Lease.
 pub async fn run(context: Context, lease: Lease, stopping: CancellationToken) {
     let mut candidate = lease::Candidate::new(context.api.clone(), lease, context.identity.clone());
+    let fence = Fence::default();
     let terms = async {
         loop {
-            let fence = Fence::default();
             candidate.acquire(&fence).await;
             tracing::info!(identity = context.identity, "leading");
             context.metrics.leader.set(1);
-            candidate.hold(&fence).await;
+            // A task of its own, so that a long pass never delays a renewal. Dropping the set ends it.
+            let mut term = tokio::task::JoinSet::new();
+            term.spawn(term::lead(Context { api: context.api.behind(fence.clone()), ..context.clone() }));
+            tokio::select! {
+                () = candidate.hold(&fence) => {}
+                _ = term.join_next() => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
+            }
             fence.close();
+            term.shutdown().await;
             context.metrics.leader.set(0);
             tracing::warn!("no longer leading");
         }
     };
     stopping.run_until_cancelled(terms).await;
+    fence.close();
     context.metrics.leader.set(0);
     candidate.release().await;
 }

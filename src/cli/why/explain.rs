@@ -1,0 +1,206 @@
+//! From what was read to the answer. These types are the JSON output, so fields are only ever added.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::cause::{Cause, Class};
+use crate::config::{Cleanup, CleanupMode, Config};
+use crate::facts::World;
+use crate::kind::Kind;
+use crate::report::{self, Counts, Failure, Status, whole_seconds};
+use crate::triage::{self, Fate, PoolKey, PoolView, Probes, Runner, State, Trouble};
+
+#[derive(Default)]
+pub struct Reading {
+    pub world: World,
+    pub reports: HashMap<PoolKey, Value>,
+    /// By the uid of the pool, from the built-in rules.
+    pub template_errors: HashMap<String, String>,
+    /// The kinds that the user may not list.
+    pub unread: Vec<Kind>,
+}
+
+#[derive(Serialize)]
+pub struct Answer {
+    pub time: Timestamp,
+    pub pools: Vec<Pool>,
+    /// The resources that could not be listed for want of permission.
+    pub unread: Vec<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pool {
+    pub namespace: String,
+    pub name: String,
+    /// `None` for runners that have no lasting owner.
+    pub kind: Option<&'static str>,
+    pub system: &'static str,
+    pub working: usize,
+    pub starting: usize,
+    pub queued: usize,
+    pub blocked: usize,
+    /// Whether it has a RunnerReport, which shows that runner-gate watches it.
+    pub watched: bool,
+    pub template_error: Option<String>,
+    pub rollout_blocked: Option<String>,
+    pub cleanup_paused_until: Option<Timestamp>,
+    pub causes: Vec<Group>,
+    /// Runners that are neither working nor blocked.
+    pub waiting: Vec<Waiting>,
+    pub recent_failures: Vec<Failure>,
+    #[serde(skip)]
+    aliases: Vec<String>,
+}
+
+/// The runners of one pool that share a cause.
+#[derive(Serialize)]
+pub struct Group {
+    pub cause: Cause,
+    pub class: Class,
+    pub advice: &'static str,
+    pub runners: Vec<Blocked>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Blocked {
+    pub name: String,
+    pub since: Option<Timestamp>,
+    pub evidence: String,
+    /// What clean-up will do, in words.
+    pub cleanup: String,
+    /// The earliest time for that, if it will do anything.
+    pub cleanup_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub name: String,
+    pub reason: &'static str,
+}
+
+impl Pool {
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|alias| alias == name)
+    }
+}
+
+pub fn explain(reading: &Reading, config: &Config, now: Timestamp) -> Answer {
+    let views = triage::survey(&reading.world, config, &Probes::new(), now);
+    let pools = views.values().map(|view| pool(view, reading, config, now)).collect();
+    Answer { time: whole_seconds(now), pools, unread: reading.unread.iter().map(|kind| kind.plural()).collect() }
+}
+
+fn pool(view: &PoolView, reading: &Reading, config: &Config, now: Timestamp) -> Pool {
+    let status =
+        reading.reports.get(&view.pool.key()).map(|report| Status::read(&report["status"], view.template(), now));
+    // The report says which settings are in force, so the user needs no copy of the config.
+    let in_force =
+        status.as_ref().and_then(|status| Config::parse(&json!({"cleanup": status.cleanup}).to_string()).ok());
+    let outlook = Outlook {
+        cleanup: &in_force.as_ref().unwrap_or(config).cleanup,
+        watched: status.is_some(),
+        paused_until: status.as_ref().and_then(|status| status.budget.paused_until()).map(whole_seconds),
+        now,
+    };
+    let mut causes: BTreeMap<Cause, Vec<Blocked>> = BTreeMap::new();
+    for (runner, trouble) in view.troubles() {
+        causes.entry(trouble.cause).or_default().push(outlook.of(runner, trouble));
+    }
+    let object = view.pool.object.as_ref().map(|object| &object.meta.id);
+    // The watcher's word includes a dry run, so it comes before the built-in rules'.
+    let template_error = match status
+        .as_ref()
+        .and_then(|status| status.condition("TemplateValid"))
+        .filter(|valid| valid.status != "Unknown")
+    {
+        Some(valid) => (valid.status == "False").then(|| valid.message.clone()),
+        None => object.and_then(|id| reading.template_errors.get(&id.uid).cloned()),
+    };
+    let owners = view.runners.iter().filter_map(|runner| runner.place.owner.as_ref()).map(|owner| &owner.meta.id);
+    let counts = Counts::of(view);
+    // Without the pods, every runner would seem to lack one.
+    let blind = reading.unread.contains(&Kind::Pod);
+    Pool {
+        namespace: view.pool.namespace.clone(),
+        name: view.pool.name.clone(),
+        kind: object.map(|id| id.kind.name()),
+        system: view.pool.system,
+        working: counts.working,
+        starting: if blind { 0 } else { counts.starting },
+        queued: counts.queued,
+        blocked: counts.causes.values().sum(),
+        watched: outlook.watched,
+        template_error,
+        rollout_blocked: view.lagging_set().map(|set| report::rollout_remedy(&set.meta.id)),
+        cleanup_paused_until: outlook.paused_until,
+        causes: causes
+            .into_iter()
+            .map(|(cause, runners)| Group { cause, class: cause.class(), advice: cause.advice(), runners })
+            .collect(),
+        waiting: view.runners.iter().filter(|_| !blind).filter_map(waiting).collect(),
+        aliases: view
+            .runners
+            .iter()
+            .map(|runner| &runner.meta().id)
+            .chain(owners)
+            .chain(object)
+            .map(|id| id.name.clone())
+            .collect(),
+        recent_failures: status.map(|status| status.recent_failures).unwrap_or_default(),
+    }
+}
+
+fn waiting(runner: &Runner) -> Option<Waiting> {
+    let reason = match runner.state {
+        State::Starting(reason) => reason,
+        State::Queued => "it is queued: a scheduling gate or a suspended Job holds it back",
+        State::Done if runner.deregistering_since().is_some() => {
+            "it is being deleted, and waits for ARC to deregister it"
+        }
+        State::Done if runner.pod().is_some_and(|pod| !pod.has_ended()) => "it has finished or is being deleted",
+        _ => return None,
+    };
+    Some(Waiting { name: runner.meta().id.name.clone(), reason })
+}
+
+struct Outlook<'a> {
+    cleanup: &'a Cleanup,
+    watched: bool,
+    paused_until: Option<Timestamp>,
+    now: Timestamp,
+}
+
+impl Outlook<'_> {
+    fn of(&self, runner: &Runner, trouble: &Trouble) -> Blocked {
+        let verb = runner.place.ending.verb();
+        let (cleanup, cleanup_at) = match runner.fate(self.cleanup, self.now) {
+            Fate::Kept(_) if self.watched && runner.awaits_acceptance(self.cleanup, self.now) => {
+                (format!("{verb}, once a dry run of its replacement's pod is accepted"), None)
+            }
+            Fate::Kept(why) => (format!("none: {why}"), None),
+            Fate::Due { .. } if !self.watched => {
+                (format!("none: no RunnerReport shows that runner-gate watches this pool (it would {verb})"), None)
+            }
+            Fate::Due { .. } if self.cleanup.mode != CleanupMode::Act => {
+                (format!("none: cleanup.mode is report (with act it would {verb})"), None)
+            }
+            Fate::Due { held: Some(progress), .. } => (format!("held, because {progress}"), None),
+            Fate::Due { at, .. } => {
+                let paused = self.paused_until.filter(|_| runner.replaced_in().is_some());
+                (verb.to_owned(), Some(whole_seconds(at).max(paused.unwrap_or_default())))
+            }
+        };
+        Blocked {
+            name: runner.meta().id.name.clone(),
+            since: trouble.since.map(whole_seconds),
+            evidence: trouble.evidence.clone(),
+            cleanup,
+            cleanup_at,
+        }
+    }
+}

@@ -1,0 +1,356 @@
+//! Every pool, with the state of each of its runners.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::diagnose::Patient;
+use super::{Peer, Probe, Probes, State, Trouble};
+use crate::cause::{Cause, Class};
+use crate::config::Config;
+use crate::facts::{Meta, NOTE_MARK, Owner, Pod, World};
+use crate::kind::Kind;
+use crate::refusal::Refusal;
+use crate::systems::{self, Ending, Placement, Pool, kueue};
+
+/// How long a runner may be without a pod before a dry run asks why.
+const PODLESS: SignedDuration = SignedDuration::from_secs(30);
+const UNREGISTERED: SignedDuration = SignedDuration::from_mins(2);
+/// Controllers usually end a finished runner at once. It is only worth a word if it lingers.
+const LINGERING: SignedDuration = SignedDuration::from_secs(30);
+/// How long a `FailedCreate` Event counts. A controller that still fails repeats it sooner.
+const FAILED_CREATE: SignedDuration = SignedDuration::from_mins(20);
+/// The same for a denial that nobody retries.
+const LONE_DENIAL: SignedDuration = SignedDuration::from_mins(5);
+
+/// A pool's namespace and name.
+pub type PoolKey = (String, String);
+
+#[derive(Debug)]
+pub struct PoolView {
+    pub pool: Pool,
+    /// The object that the pool's new runners are made from, where that is not the pool itself.
+    pub maker: Option<Arc<Owner>>,
+    /// Oldest first.
+    pub runners: Vec<Runner>,
+}
+
+#[derive(Debug)]
+pub struct Runner {
+    pub place: Placement,
+    subject: Subject,
+    pub state: State,
+    pub running: bool,
+    pub has_run: bool,
+    pub workload: Option<Arc<Owner>>,
+    /// The object whose template should be tried in a dry run.
+    pub probe: Option<Arc<Owner>>,
+    /// ARC has given up on it, and its replacement's pod would be accepted.
+    pub replaceable: bool,
+    /// Its owner already has our Event about this failure, from the webhook.
+    pub denied: bool,
+}
+
+#[derive(Debug)]
+enum Subject {
+    Pod(Arc<Pod>),
+    /// Deleted, or never stored.
+    Gone(Arc<Pod>),
+    Podless(Arc<Owner>),
+}
+
+impl Runner {
+    fn new(place: Placement, subject: Subject, state: State) -> Self {
+        Self {
+            place,
+            subject,
+            state,
+            running: false,
+            has_run: false,
+            workload: None,
+            probe: None,
+            replaceable: false,
+            denied: false,
+        }
+    }
+
+    /// Its pod, if that exists.
+    pub fn pod(&self) -> Option<&Pod> {
+        if let Subject::Pod(pod) = &self.subject { Some(pod) } else { None }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        matches!(self.subject, Subject::Gone(_))
+    }
+
+    /// Its pod, or else its owner.
+    pub fn meta(&self) -> &Meta {
+        match &self.subject {
+            Subject::Pod(pod) | Subject::Gone(pod) => &pod.meta,
+            Subject::Podless(owner) => &owner.meta,
+        }
+    }
+
+    /// What stays the same across its pods.
+    pub fn identity(&self) -> &Meta {
+        self.place.owner.as_ref().filter(|_| self.place.owner_is_runner).map_or(self.meta(), |owner| &owner.meta)
+    }
+
+    pub fn trouble(&self) -> Option<&Trouble> {
+        if let State::Blocked(trouble) = &self.state { Some(trouble) } else { None }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.place.owner.as_ref().is_some_and(|owner| owner.busy)
+    }
+
+    /// Whether its controller has marked it as failed for good.
+    pub fn is_abandoned(&self) -> bool {
+        self.place.owner.as_ref().is_some_and(|owner| owner.failure.is_some())
+    }
+
+    /// Since when its deletion has been waiting for ARC to deregister it. That rightly waits while a job runs.
+    pub fn deregistering_since(&self) -> Option<Timestamp> {
+        let meta = self.identity();
+        meta.deleting.filter(|_| {
+            meta.deregisters && !self.is_gone() && !(self.running && (self.is_busy() || !self.place.owner_is_runner))
+        })
+    }
+}
+
+impl PoolView {
+    pub fn new(pool: Pool) -> Self {
+        Self { pool, maker: None, runners: Vec::new() }
+    }
+
+    /// The fingerprint of the template that replacements are made from.
+    pub fn template(&self) -> &str {
+        self.maker.as_ref().or(self.pool.object.as_ref()).map_or("", |owner| &owner.template)
+    }
+
+    pub fn troubles(&self) -> impl Iterator<Item = (&Runner, &Trouble)> {
+        self.runners.iter().filter_map(|runner| Some((runner, runner.trouble()?)))
+    }
+
+    /// The runners that could be the replacement of a removed one.
+    pub fn peers(&self) -> Vec<Peer<'_>> {
+        let peers = self.runners.iter().filter_map(|runner| {
+            let (meta, blocked) =
+                (runner.identity(), runner.trouble().is_some_and(|trouble| trouble.cause.class() != Class::Finished));
+            let started = runner.is_busy() || (runner.has_run && !blocked);
+            Some(Peer {
+                uid: &meta.id.uid,
+                created: meta.created,
+                family: runner.place.family.as_deref()?,
+                started,
+                blocked,
+            })
+        });
+        peers.collect()
+    }
+
+    /// The EphemeralRunnerSet, if stuck runners keep it on an old template. ARC only updates it once no runner is pending.
+    pub fn lagging_set(&self) -> Option<&Owner> {
+        let (set, scale_set) = (self.maker.as_deref()?, self.pool.object.as_ref()?);
+        let held = self.troubles().any(|(runner, _)| {
+            !runner.is_abandoned() && !runner.is_gone() && !runner.place.helper && !runner.is_busy()
+        });
+        (set.meta.id.kind == Kind::EphemeralRunnerSet && set.template != scale_set.template && held).then_some(set)
+    }
+}
+
+struct Surveyor<'a> {
+    world: &'a World,
+    config: &'a Config,
+    probes: &'a Probes,
+    now: Timestamp,
+}
+
+pub fn survey(world: &World, config: &Config, probes: &Probes, now: Timestamp) -> BTreeMap<PoolKey, PoolView> {
+    let surveyor = Surveyor { world, config, probes, now };
+    let workloads = kueue::workloads(world);
+    let mut pools: BTreeMap<PoolKey, PoolView> = BTreeMap::new();
+    let mut add = |mut runner: Runner| {
+        let uids = std::iter::once(runner.meta()).chain(runner.place.owner.as_ref().map(|owner| &owner.meta));
+        runner.workload =
+            uids.filter_map(|meta| workloads.get(meta.id.uid.as_str())).next().map(|workload| Arc::clone(workload));
+        if let Some(failure) = runner
+            .workload
+            .as_ref()
+            .and_then(|workload| workload.failure.as_ref())
+            .filter(|_| runner.state == State::Queued)
+        {
+            runner.state = State::Blocked(Trouble::new(Cause::ProvisioningFailed, failure, None));
+        }
+        pools
+            .entry(runner.place.pool.key())
+            .or_insert_with(|| PoolView::new(runner.place.pool.clone()))
+            .runners
+            .push(runner);
+    };
+    // When each owner last got a pod.
+    let mut newest_pods: HashMap<String, Timestamp> = HashMap::new();
+    let pods = world.pods.values().map(|pod| (pod, false)).chain(world.departed.iter().map(|pod| (pod, true)));
+    for runner in pods.filter_map(|(pod, gone)| surveyor.with_pod(pod, gone)) {
+        if let (Some(owner), Some(pod)) = (&runner.place.owner, runner.pod()) {
+            let newest = newest_pods.entry(owner.meta.id.uid.clone()).or_default();
+            *newest = pod.meta.created.max(*newest);
+        }
+        add(runner);
+    }
+    world
+        .owners
+        .values()
+        .filter_map(|owner| surveyor.podless(owner, newest_pods.get(&owner.meta.id.uid).copied()))
+        .for_each(&mut add);
+    for (pod, event) in world.denied.iter().filter(|(_, event)| now.duration_since(event.last) < LONE_DENIAL) {
+        let state = State::Blocked(Trouble::new(Cause::InvalidPod, &event.message, Some(event.first)));
+        systems::place(config, pod, world)
+            .map(|place| Runner::new(place, Subject::Gone(Arc::clone(pod)), state))
+            .into_iter()
+            .for_each(&mut add);
+    }
+    surveyor.add_pool_objects(&mut pools);
+    for view in pools.values_mut() {
+        view.runners
+            .sort_by(|a, b| (a.identity().created, &a.meta().id.name).cmp(&(b.identity().created, &b.meta().id.name)));
+    }
+    pools
+}
+
+impl Surveyor<'_> {
+    fn add_pool_objects(&self, pools: &mut BTreeMap<PoolKey, PoolView>) {
+        for owner in self.world.owners.values() {
+            let Some(system) = systems::watching(self.config, owner.meta.id.kind) else { continue };
+            let parent = match owner.meta.id.kind {
+                Kind::EphemeralRunnerSet => self.world.controller(&owner.meta, Kind::AutoscalingRunnerSet),
+                Kind::RunnerReplicaSet => self.world.controller(&owner.meta, Kind::RunnerDeployment),
+                _ => None,
+            };
+            if parent.is_none() && !system.is_pool(owner) {
+                continue;
+            }
+            let pool = Pool::of(system.name(), parent.unwrap_or(owner));
+            let view = pools.entry(pool.key()).or_insert_with(|| PoolView::new(pool));
+            let age = |set: &Owner| (set.meta.deleting.is_none(), set.meta.created, set.meta.id.name.clone());
+            if parent.is_some() && view.maker.as_ref().is_none_or(|known| age(known) < age(owner)) {
+                view.maker = Some(Arc::clone(owner));
+            }
+        }
+    }
+
+    fn with_pod(&self, pod: &Arc<Pod>, gone: bool) -> Option<Runner> {
+        let place = systems::place(self.config, pod, self.world)?;
+        let patient = Patient {
+            pod,
+            events: self.world.events(&pod.meta.id.uid),
+            runner_container: place.runner_container,
+            now: self.now,
+        };
+        let owner = place.owner.as_deref();
+        let leaving = gone || pod.meta.deleting.is_some() || owner.is_some_and(|owner| owner.meta.deleting.is_some());
+        let run_ended = owner.and_then(|run| run.finished).filter(|_| {
+            place.ending == Ending::DeletePod && owner.is_some_and(|run| run.meta.id.kind == Kind::TaskRun)
+        });
+        let lingered = |trouble: &Trouble| {
+            let patience = self.config.cleanup.grace(trouble.cause).map_or(LINGERING, |grace| grace.min(LINGERING));
+            trouble.since.is_none_or(|since| self.now.duration_since(since) >= patience)
+        };
+        let left_behind = run_ended
+            .filter(|_| pod.phase == "Pending" && !leaving)
+            .map(|since| Trouble::new(Cause::PodLeftBehind, "the TaskRun has finished", Some(since)));
+        let state = match (patient.diagnose(), left_behind.filter(lingered)) {
+            (State::Blocked(earlier), Some(left)) => {
+                State::Blocked(Trouble { evidence: format!("{}; {}", left.evidence, earlier.evidence), ..left })
+            }
+            (_, Some(left)) => State::Blocked(left),
+            // A pod that failed is recorded even if its controller was quick to delete it.
+            (State::Blocked(trouble), _)
+                if trouble.cause.class() == Class::Failed
+                    && trouble.cause != Cause::RunnerRestartLoop
+                    && (pod.meta.deleting.is_none() || trouble.cause != Cause::RejectedByNode) =>
+            {
+                State::Blocked(trouble)
+            }
+            _ if leaving => State::Done,
+            (State::Blocked(trouble), _) if trouble.cause.class() == Class::Finished && !lingered(&trouble) => {
+                State::Done
+            }
+            (state, _) => state,
+        };
+        let (running, has_run) = (patient.runner_is_running(), patient.runner_has_run());
+        let subject = if gone { Subject::Gone(Arc::clone(pod)) } else { Subject::Pod(Arc::clone(pod)) };
+        Some(Runner { running, has_run, ..Runner::new(place, subject, state) })
+    }
+
+    /// An owner that lacks a pod. A Job may lack one while it has others, of which the newest is from `newest_pod`.
+    fn podless(&self, owner: &Arc<Owner>, newest_pod: Option<Timestamp>) -> Option<Runner> {
+        if newest_pod.is_some() && owner.meta.id.kind != Kind::Job {
+            return None;
+        }
+        let place = systems::watching(self.config, owner.meta.id.kind)?.place_owner(owner, self.world)?;
+        let verdict = |of: &Owner| self.probes.get(&(place.pool.key(), of.template.clone()));
+        let age = self.now.duration_since(owner.meta.created);
+        let event = self.world.events(&owner.meta.id.uid).iter().rfind(|event| event.reason == "FailedCreate").filter(
+            |event| {
+                let life = if owner.finished.is_none() { FAILED_CREATE } else { LONE_DENIAL };
+                let overtaken = newest_pod.is_some_and(|created| created >= event.last)
+                    || verdict(owner).is_some_and(|(probe, at)| *probe == Probe::Accepted && *at > event.last);
+                self.now.duration_since(event.last) < life && !overtaken && (event.denial || owner.finished.is_none())
+            },
+        );
+        let reported = event.and_then(|event| {
+            Some(Trouble::new(Refusal::read(&event.message)?.cause(), &event.message, Some(event.first)))
+        });
+        let (mut probe, mut replaceable) = (None, false);
+        let state = if owner.meta.deleting.is_some() {
+            State::Done
+        } else if owner.queued {
+            State::Queued
+        } else if let Some(failure) = &owner.failure {
+            let maker = place.maker.as_ref().unwrap_or(owner);
+            replaceable = verdict(maker).is_some_and(|(probe, _)| *probe == Probe::Accepted);
+            probe = Some(Arc::clone(maker));
+            let cause = if failure.starts_with("InvalidPod") { Cause::InvalidPod } else { Cause::RunnerFailed };
+            State::Blocked(Trouble::new(
+                cause,
+                failure.strip_prefix("InvalidPod: ").unwrap_or(failure),
+                Some(owner.meta.created),
+            ))
+        } else if !place.needs_probe || owner.finished.is_some() || owner.busy {
+            State::Blocked(reported?)
+        } else {
+            probe = (age >= PODLESS).then(|| Arc::clone(owner));
+            let tried = match verdict(owner).filter(|_| age >= PODLESS) {
+                Some((Probe::Refused(cause, message), _)) => {
+                    Some(Trouble::new(*cause, message, Some(owner.meta.created)))
+                }
+                Some((Probe::Accepted, _)) => None,
+                None => noted(owner),
+            };
+            let unregistered = || {
+                (owner.unregistered && age >= UNREGISTERED).then(|| {
+                    Trouble::new(
+                        Cause::NotRegistered,
+                        "the runner has no pod and is not registered with GitHub",
+                        Some(owner.meta.created),
+                    )
+                })
+            };
+            reported
+                .or(tried)
+                .or_else(unregistered)
+                .map_or(State::Starting("its pod has not been created yet"), State::Blocked)
+        };
+        let denied = event.is_some_and(|event| event.denial);
+        Some(Runner { probe, replaceable, denied, ..Runner::new(place, Subject::Podless(Arc::clone(owner)), state) })
+    }
+}
+
+/// What an earlier dry run found, as we left it in the runner's status.
+fn noted(owner: &Owner) -> Option<Trouble> {
+    let cause = Cause::from_name(owner.our_note()?)
+        .filter(|cause| cause.class() == Class::Creation && *cause != Cause::NotRegistered)?;
+    Some(Trouble::new(cause, owner.note.as_ref()?.1.strip_suffix(NOTE_MARK)?, Some(owner.meta.created)))
+}

@@ -1,0 +1,323 @@
+//! One term as leader. Each pass surveys the whole cache and does what is due, so no step depends on having seen a change.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use jiff::{SignedDuration, Timestamp};
+
+use super::announce::{Announcer, Memo, News};
+use super::events::{Note, Reason, Recorder};
+use super::feed::Feed;
+use super::trials::Trials;
+use super::{Context, reports};
+use crate::cluster::Error;
+use crate::facts::{Json, Meta};
+use crate::kind::Kind;
+use crate::report::{self, Counts, Failure, Inputs, Status};
+use crate::systems::{self, Pool};
+use crate::text;
+use crate::triage::{self, PoolKey, PoolView, after};
+
+const WRITES_AT_ONCE: usize = 8;
+/// Runners told of in one pass. The newest go first, so that a backlog delays no fresh failure.
+const NEWS_PER_PASS: usize = 48;
+/// After a write that worked, and after one that failed.
+const SETTLE: SignedDuration = SignedDuration::from_secs(1);
+const RETRY: SignedDuration = SignedDuration::from_secs(10);
+/// The least time between two writes of a report in which only the healthy counts have changed.
+const COUNTS_PAUSE: SignedDuration = SignedDuration::from_secs(5);
+
+pub struct PoolState {
+    /// Of the pool's object. A pool that is made anew starts afresh.
+    uid: String,
+    pub status: Status,
+    /// The stored report has been read.
+    loaded: bool,
+    quiet_until: Timestamp,
+    counts_quiet_until: Timestamp,
+    /// The Events about the pool as a whole that still hold.
+    told: Vec<Reason>,
+}
+
+pub struct Term {
+    pub(super) context: Context,
+    pub(super) feed: Arc<Feed>,
+    pub(super) recorder: Recorder,
+    pub(super) trials: Trials,
+    pub(super) pools: HashMap<PoolKey, PoolState>,
+    /// By the uid of a runner's pod, or else of its owner.
+    pub(super) memos: HashMap<String, Memo>,
+    /// Until when a runner's removal is not tried again.
+    pub(super) holds: HashMap<String, Timestamp>,
+    complaints: HashMap<&'static str, Instant>,
+    gauges: HashSet<[(&'static str, String); 3]>,
+}
+
+/// Runs until it is dropped.
+pub async fn lead(context: Context) {
+    let (feed, _watches) = Feed::start(&context).await;
+    tracing::info!("watching");
+    let recorder = Recorder::new(context.clone());
+    let mut term = Term {
+        context,
+        feed,
+        recorder,
+        trials: Trials::default(),
+        pools: HashMap::new(),
+        memos: HashMap::new(),
+        holds: HashMap::new(),
+        complaints: HashMap::new(),
+        gauges: HashSet::new(),
+    };
+    loop {
+        let surveying = term.pass().await;
+        // Surveying takes at most a fifth of the time, however many runners there are.
+        tokio::time::sleep((surveying * 4).clamp(Duration::from_millis(50), Duration::from_secs(2))).await;
+        let _ = tokio::time::timeout(Duration::from_millis(900), term.feed.changed.notified()).await;
+    }
+}
+
+impl Term {
+    /// Returns how long the survey took.
+    async fn pass(&mut self) -> Duration {
+        let (started, now) = (Instant::now(), Timestamp::now());
+        self.trials.collect(&self.context, now);
+        let pools = self.survey(now);
+        let surveying = started.elapsed();
+        self.trials.start(&self.context, &pools, &self.feed, now);
+        self.announce(&pools, now).await;
+        self.report(&pools, now).await;
+        self.clean_up(&pools).await;
+        self.recorder.flush().await;
+        surveying
+    }
+
+    /// The pools that are up to date, with this term's state brought in line.
+    fn survey(&mut self, now: Timestamp) -> BTreeMap<PoolKey, PoolView> {
+        let feed = Arc::clone(&self.feed);
+        let mut cache = feed.cache();
+        let mut pools = triage::survey(&cache.world, &self.context.config, &self.trials.probes, now);
+        cache.world.departed.clear();
+        // A report without an owner outlives its runners, and must stop counting them.
+        for (key, report) in cache.reports.iter().filter(|(_, report)| report["spec"]["kind"].is_null()) {
+            let system =
+                systems::enabled(&self.context.config).find(|system| system.name() == report["spec"]["system"].text());
+            if let Some(pool) = system
+                .map(|system| Pool::loose(system.name(), &Meta::read(Kind::RunnerReport, report)))
+                .filter(|pool| pool.key() == *key)
+            {
+                pools.entry(key.clone()).or_insert_with(|| PoolView::new(pool));
+            }
+        }
+        let live: HashSet<&str> = pools
+            .values()
+            .flat_map(|view| &view.runners)
+            .filter(|runner| !matches!(runner.state, triage::State::Working))
+            .map(|runner| runner.meta().id.uid.as_str())
+            .collect();
+        self.memos.retain(|uid, memo| live.contains(uid.as_str()) || memo.quiet_until > now);
+        let stuck: HashSet<&str> =
+            pools.values().flat_map(PoolView::troubles).map(|(runner, _)| runner.meta().id.uid.as_str()).collect();
+        self.holds.retain(|uid, _| stuck.contains(uid.as_str()));
+        self.pools.retain(|key, state| pools.contains_key(key) || state.status.budget.removals_in_last_minute(now) > 0);
+        pools.retain(|_, view| cache.is_current(&view.pool));
+        for (key, view) in &pools {
+            let uid = view.pool.object.as_ref().map_or("", |object| &object.meta.id.uid);
+            let fresh = || PoolState {
+                uid: uid.to_owned(),
+                status: Status::default(),
+                loaded: false,
+                quiet_until: now,
+                counts_quiet_until: now,
+                told: Vec::new(),
+            };
+            let state = self.pools.entry(key.clone()).or_insert_with(fresh);
+            if state.uid != uid {
+                *state = fresh();
+            }
+            if !state.loaded && cache.has_reports(&key.0) {
+                state.loaded = true;
+                if let Some(report) = cache.reports.get(key).filter(|report| reports::belongs_to(report, &view.pool)) {
+                    state.status = Status::read(&report["status"], view.template(), now);
+                }
+            }
+            state.status.budget.observe(view.template(), &view.peers(), now);
+        }
+        pools
+    }
+
+    async fn announce(&mut self, pools: &BTreeMap<PoolKey, PoolView>, now: Timestamp) {
+        let no_memo = Memo::default();
+        let mut due: Vec<_> = pools
+            .values()
+            .flat_map(|view| &view.runners)
+            .filter_map(|runner| {
+                let memo = self.memos.get(&runner.meta().id.uid).unwrap_or(&no_memo);
+                Some((
+                    runner,
+                    News::of(runner, memo, now).filter(|_| memo.quiet_until <= now || runner.is_gone())?,
+                    memo.clone(),
+                ))
+            })
+            .collect();
+        // A pod that is gone is seen only this once.
+        due.sort_by_key(|(runner, ..)| {
+            std::cmp::Reverse((runner.is_gone(), runner.trouble().map(|trouble| trouble.since.unwrap_or(now))))
+        });
+        if due.len() > NEWS_PER_PASS {
+            due.truncate(NEWS_PER_PASS.max(due.iter().filter(|(runner, ..)| runner.is_gone()).count()));
+            self.feed.changed.notify_one();
+        }
+        for (runner, trouble) in due.iter().filter_map(|(runner, news, _)| Some((runner, news.blocked?))) {
+            let (pool, message) = (&runner.place.pool, text::excerpt(&trouble.evidence, 512));
+            let Some(state) = self.pools.get_mut(&pool.key()) else { continue };
+            state.status.add_failure(Failure {
+                time: report::whole_seconds(now),
+                runner: runner.meta().id.name.clone(),
+                cause: trouble.cause.name().to_owned(),
+                message,
+            });
+        }
+        // Runners without a pool get their report first, since it takes their pool's Events.
+        let unreported = |pool: &Pool| pool.object.is_none() && !self.feed.cache().reports.contains_key(&pool.key());
+        if due.iter().any(|(runner, news, _)| news.blocked.is_some() && unreported(&runner.place.pool)) {
+            self.report(pools, now).await;
+        }
+        let announcer = Announcer { context: &self.context, recorder: &self.recorder };
+        let mut tasks = Vec::new();
+        for (runner, news, mut memo) in due {
+            let pool =
+                reports::event_target(&runner.place.pool, self.feed.cache().reports.get(&runner.place.pool.key()));
+            let announcer = &announcer;
+            tasks.push(async move {
+                let result = announcer.tell(runner, &news, pool.as_ref(), &mut memo).await;
+                memo.quiet_until = after(Timestamp::now(), if result.is_ok() { SETTLE } else { RETRY });
+                (runner.meta().id.uid.clone(), memo, result)
+            });
+        }
+        let told: Vec<_> = futures::stream::iter(tasks).buffer_unordered(WRITES_AT_ONCE).collect().await;
+        for (uid, memo, result) in told {
+            self.memos.insert(uid, memo);
+            result.unwrap_or_else(|error| self.complain("cannot record a runner's state", &error));
+        }
+    }
+
+    async fn report(&mut self, pools: &BTreeMap<PoolKey, PoolView>, now: Timestamp) {
+        let (mut gauges, mut paused, mut writes) = (HashSet::new(), 0, Vec::new());
+        for (key, view) in pools {
+            let Some(state) = self.pools.get_mut(key) else { continue };
+            state.status.summarise(&Inputs {
+                view,
+                template: self.trials.validity(view),
+                cleanup: &self.context.config.cleanup,
+                now,
+            });
+            for (cause, count) in Counts::of(view).causes {
+                let labels =
+                    [("namespace", key.0.clone()), ("pool", key.1.clone()), ("cause", cause.name().to_owned())];
+                self.context
+                    .metrics
+                    .blocked_runners
+                    .get_or_create(&labels)
+                    .set(i64::try_from(count).unwrap_or(i64::MAX));
+                gauges.insert(labels);
+            }
+            let stalled =
+                state.status.budget.paused_until().is_some() && state.status.budget.is_stalled(&view.peers(), now);
+            paused += i64::from(stalled);
+            let pause = state
+                .status
+                .condition("CleanupPaused")
+                .filter(|_| stalled)
+                .map(|condition| (Reason::CleanupPaused, condition.message.clone()));
+            let notes: Vec<_> = pause
+                .into_iter()
+                .chain(view.lagging_set().map(|set| (Reason::RolloutBlocked, report::rollout_remedy(&set.meta.id))))
+                .collect();
+            state.told.retain(|told| notes.iter().any(|(reason, _)| reason == told));
+            let notes: Vec<_> = notes.into_iter().filter(|(reason, _)| !state.told.contains(reason)).collect();
+            let cache = self.feed.cache();
+            let stored = cache.reports.get(key);
+            let expired = view.pool.object.is_none() && reports::has_expired(&state.status, now);
+            let leaving = view.pool.object.as_ref().is_some_and(|object| object.meta.deleting.is_some());
+            let only_counts = |stored: &serde_json::Value| {
+                let stored = Status::read(&stored["status"], "", now);
+                stored
+                    == Status {
+                        working: stored.working,
+                        starting: stored.starting,
+                        queued: stored.queued,
+                        ..state.status.clone()
+                    }
+            };
+            let outdated = if expired {
+                stored.is_some()
+            } else {
+                !reports::is_stored(stored, &view.pool, &state.status)
+                    && (state.counts_quiet_until <= now || !stored.is_some_and(only_counts))
+            };
+            let store = outdated && state.loaded && !leaving && cache.has_reports(&key.0);
+            if (store || !notes.is_empty()) && state.quiet_until <= now {
+                let delete = stored.filter(|_| expired).map(|report| Meta::read(Kind::RunnerReport, report));
+                writes.push((
+                    view,
+                    store.then(|| state.status.clone()),
+                    delete,
+                    notes,
+                    reports::event_target(&view.pool, stored),
+                ));
+            }
+        }
+        self.gauges.difference(&gauges).for_each(|labels| _ = self.context.metrics.blocked_runners.remove(labels));
+        self.gauges = gauges;
+        self.context.metrics.paused_pools.set(paused);
+
+        let (context, feed, recorder) = (&self.context, &self.feed, &self.recorder);
+        let mut tasks = Vec::new();
+        for (view, status, delete, notes, target) in writes {
+            tasks.push(async move {
+                let mut told = Vec::new();
+                let mut result = match (delete, status) {
+                    (Some(report), _) => context.api.delete(&report.id, &report.version).await,
+                    (None, Some(status)) => reports::store(context, feed, &view.pool, &status).await,
+                    (None, None) => Ok(()),
+                };
+                for (target, (reason, text)) in target.iter().cycle().zip(&notes) {
+                    result = result
+                        .and(recorder.record(target, &Note::new(*reason, text)).await.map(|()| told.push(*reason)));
+                }
+                (view.pool.key(), told, result)
+            });
+        }
+        let written: Vec<_> = futures::stream::iter(tasks).buffer_unordered(WRITES_AT_ONCE).collect().await;
+        for (key, told, result) in written {
+            let failure = result.err().filter(|error| !matches!(error.code(), Some(404 | 409)));
+            if let Some(state) = self.pools.get_mut(&key) {
+                state.told.extend(told);
+                state.quiet_until = after(now, if failure.is_some() { RETRY } else { SETTLE });
+                state.counts_quiet_until = after(now, COUNTS_PAUSE);
+            }
+            failure.inspect(|error| self.complain("cannot write a RunnerReport", error));
+        }
+    }
+
+    /// Logs each kind of failure at most once a minute.
+    pub(super) fn complain(&mut self, what: &'static str, error: &Error) {
+        if self.complaints.get(what).is_none_or(|last| last.elapsed() >= Duration::from_mins(1)) {
+            self.complaints.insert(what, Instant::now());
+            tracing::warn!(%error, "{what}");
+        }
+    }
+}
+
+/// Only the leader exports these.
+impl Drop for Term {
+    fn drop(&mut self) {
+        let metrics = &self.context.metrics;
+        metrics.blocked_runners.clear();
+        metrics.paused_pools.set(0);
+        metrics.watches_failing.set(0);
+    }
+}
