@@ -12,6 +12,7 @@ mod facts;
 mod field;
 mod finding;
 mod kind;
+mod manifest;
 mod metrics;
 mod pod;
 mod refusal;

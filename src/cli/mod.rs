@@ -1,13 +1,15 @@
 //! Arguments, wiring and terminal output.
 
+mod check;
 mod kube_args;
+mod rules;
 mod serve;
 mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
 use crate::text;
@@ -44,6 +46,9 @@ enum Command {
         after_help = "Examples:\n  runner-gate serve --config /etc/runner-gate/config.yaml\n  runner-gate serve --cert-dir certs --lease-namespace ci"
     )]
     Serve(serve::ServeArgs),
+    /// Give the webhook's verdict on manifests, with no server
+    #[command(after_help = check::HELP)]
+    Check(check::CheckArgs),
     /// Say why runners are not starting; reads the cluster and changes nothing
     #[command(
         after_help = "Examples:\n  runner-gate why -A\n  runner-gate why linux-x64 -n runners\n  runner-gate why -A --output json"
@@ -52,6 +57,14 @@ enum Command {
     /// Print the RunnerReport CRD, for manifests/crd.yaml
     #[command(hide = true)]
     Crd,
+    /// List the rules, or explain one
+    #[command(after_help = rules::HELP)]
+    Rules(rules::RulesArgs),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Examples:\n  source <(runner-gate completions bash)\n  runner-gate completions fish > ~/.config/fish/completions/runner-gate.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -93,12 +106,21 @@ fn print_crd() -> Result<ExitCode, Fatal> {
         .map(|()| ExitCode::SUCCESS)
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode, Fatal> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "runner-gate", &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+}
+
 /// Runs the command line, and returns the process's exit code.
 #[must_use]
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Dev(args) => block_on(serve::dev(args)),
         Command::Serve(args) => block_on(serve::serve(args)),
+        Command::Check(args) => block_on(check::run(args)),
+        Command::Rules(args) => rules::run(&args),
+        Command::Completions { shell } => completions(shell),
         Command::Why(args) => block_on(why::run(args)),
         Command::Crd => print_crd(),
     };

@@ -8,6 +8,7 @@ mod support;
 
 mod admission;
 mod certificates;
+mod check;
 mod differential;
 mod dry_run;
 mod permissions;

@@ -1,0 +1,77 @@
+//! SARIF 2.1.0, for code scanning.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::json::pretty;
+use super::report::{Diagnostic, Failure, Report};
+use crate::catalog::Rule;
+use crate::manifest::Place;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+
+pub fn render(report: &Report) -> String {
+    let rules: BTreeSet<Rule> = report.diagnostics.iter().map(|found| found.finding.rule).collect();
+    let notes = report.notes.iter().map(|note| json!({"level": "note", "message": message(note)}));
+    pretty(&json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "runner-gate",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.into_iter().map(rule).collect::<Value>(),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "invocations": [{
+                "executionSuccessful": report.failures.is_empty(),
+                "toolExecutionNotifications": report.failures.iter().map(failure).chain(notes).collect::<Value>(),
+            }],
+            "results": report.diagnostics.iter().map(result).collect::<Value>(),
+        }],
+    }))
+}
+
+fn rule(rule: Rule) -> Value {
+    json!({
+        "id": rule.id(),
+        "shortDescription": {"text": rule.summary()},
+        "fullDescription": {"text": rule.details()},
+        "help": {"text": rule.details()},
+        "defaultConfiguration": {"level": rule.severity()},
+    })
+}
+
+fn result(found: &Diagnostic) -> Value {
+    json!({
+        "ruleId": found.finding.rule.id(),
+        "level": found.finding.severity,
+        "message": message(&found.sentence()),
+        "locations": [location(&found.file, Some(&found.place))],
+    })
+}
+
+fn failure(failure: &Failure) -> Value {
+    json!({
+        "level": "error",
+        "message": message(&format!("{}; {}", failure.message, failure.fix)),
+        "locations": failure.file.iter().map(|file| location(file, failure.place.as_ref())).collect::<Value>(),
+    })
+}
+
+/// In SARIF, `[text](target)` is a link, which a quoted value must not become.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace("](", "] (")})
+}
+
+fn location(file: &str, place: Option<&Place>) -> Value {
+    let scheme = if file.starts_with('/') { "file://" } else { "" };
+    let mut physical = json!({"artifactLocation": {"uri": format!("{scheme}{}", utf8_percent_encode(file, ESCAPED))}});
+    if let Some(place) = place {
+        physical["region"] =
+            json!({"startLine": place.line, "startColumn": place.column, "endColumn": place.end_column});
+    }
+    json!({"physicalLocation": physical})
+}

@@ -1,0 +1,122 @@
+//! A document's tree, in which every key and value knows its place.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::field::{FieldPath, Step};
+
+/// Bytes of a [`super::Source`].
+pub type Span = Range<usize>;
+
+/// Cheap to clone: an alias shares the tree of its anchor.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub span: Span,
+    pub data: Data,
+    /// This node, or one within it, carries an anchor.
+    pub has_anchor: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Data {
+    Scalar(Value),
+    List(Arc<[Node]>),
+    /// In the order written, each key once.
+    Map(Arc<[Entry]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: String,
+    pub key_span: Span,
+    pub value: Node,
+    /// An earlier key of this name whose value is lost, and what replaced it.
+    pub replaces: Option<(Span, Replacement)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replacement {
+    RepeatedKey,
+    /// To kubectl, a `<<` overrides the keys above it.
+    Merge,
+}
+
+impl Node {
+    pub fn entries(&self) -> &[Entry] {
+        if let Data::Map(entries) = &self.data { entries } else { &[] }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Data::List(items) = &self.data { items } else { &[] }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// The string under `key`, unless it is empty.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        match &self.get(key)?.data {
+            Data::Scalar(Value::String(text)) if !text.is_empty() => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.data, Data::Scalar(Value::Null))
+    }
+
+    /// The JSON that kubectl would send.
+    pub fn to_value(&self) -> Value {
+        match &self.data {
+            Data::Scalar(value) => value.clone(),
+            Data::List(items) => items.iter().map(Self::to_value).collect(),
+            Data::Map(entries) => entries.iter().map(|entry| (entry.key.clone(), entry.value.to_value())).collect(),
+        }
+    }
+
+    /// What to underline for `path`: a scalar itself, else the key that leads to it, else the nearest thing written.
+    pub fn locate(&self, path: &FieldPath) -> Span {
+        let (mut node, mut heading) = (self, self.heading());
+        for step in &path.0 {
+            let next = match step {
+                Step::Key(key) => node.entry(key).map(|entry| (&entry.value, entry.key_span.clone())),
+                Step::Index(index) => node.items().get(*index).map(|item| (item, item.heading())),
+            };
+            let Some(next) = next else { return heading };
+            (node, heading) = next;
+        }
+        if matches!(node.data, Data::Scalar(_)) && !node.is_null() { node.span.clone() } else { heading }
+    }
+
+    /// What stands for a node that has no key: its own first key, if it is a map.
+    pub fn heading(&self) -> Span {
+        let own = self.entries().iter().find(|entry| self.span.contains(&entry.key_span.start));
+        own.map_or(&self.span, |entry| &entry.key_span).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::documents;
+
+    #[test]
+    fn locates_a_value_or_the_nearest_thing_written() {
+        let text = "base: &base {image: 'x y'}\nspec:\n  empty:\n  list:\n  - <<: *base\n    name: a # note\n";
+        let root = documents::read(text).next().unwrap().unwrap();
+        let marked = |path| &text[root.locate(&FieldPath::parse(path))];
+        assert_eq!(marked("spec.list[0].name"), "a");
+        assert_eq!(marked("spec.list[0].image"), "'x y'");
+        assert_eq!(marked("spec.list[0].command"), "name");
+        assert_eq!(marked("spec.list[7].name"), "list");
+        assert_eq!(marked("spec.empty"), "empty");
+        assert_eq!(marked("status"), "base");
+    }
+}

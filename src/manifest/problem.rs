@@ -1,0 +1,75 @@
+//! Why input cannot be read, and what to do about it.
+
+use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Span};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("not a text file")]
+    Binary,
+    #[error("broken {0} text")]
+    Encoding(&'static str),
+    #[error("not valid {language}: {cause}")]
+    Syntax { language: &'static str, cause: String, fix: &'static str },
+    #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+    #[error("the document has more than the limit of {MAX_VALUES} values")]
+    TooManyValues,
+    #[error("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)]
+    AliasExpansion,
+    #[error("this is an unrendered template")]
+    Template,
+    #[error("this looks like a Helm values file, not a Kubernetes object")]
+    HelmValues,
+    #[error("not a Kubernetes object: {0}")]
+    NotAnObject(&'static str),
+    #[error("the object has no {0}")]
+    Missing(&'static str),
+    #[error("{0}")]
+    Review(String),
+}
+
+impl Fault {
+    pub fn yaml(cause: impl Into<String>, fix: &'static str) -> Self {
+        Self::Syntax { language: "YAML", cause: cause.into(), fix }
+    }
+
+    pub fn at(self, span: Span) -> Problem {
+        Problem { fault: self, span, is_sensitive: false }
+    }
+
+    pub fn fix(&self) -> &'static str {
+        match self {
+            Self::TooLarge | Self::TooManyValues => "split it, or select fewer objects",
+            Self::Binary => {
+                "give YAML or JSON; render a packaged chart first: helm template CHART | runner-gate check -"
+            }
+            Self::Encoding(_) => "the file may be cut short; save it again as UTF-8",
+            Self::Syntax { fix, .. } => fix,
+            Self::TooDeep => "look for brackets that are never closed",
+            Self::AliasExpansion => "use fewer aliases of aliases",
+            Self::Template => "render it first, as in: helm template CHART | runner-gate check -",
+            Self::HelmValues => "render it first: helm template CHART --values FILE | runner-gate check -",
+            Self::NotAnObject(_) => {
+                "give manifests; if these are Helm values, render them first: helm template CHART --values FILE | runner-gate check -"
+            }
+            Self::Review(_) => "write kind: AdmissionReview, and a request with uid, kind, operation and object",
+            Self::Missing(_) => "add it as text at the top level, and check its spelling and indentation",
+        }
+    }
+
+    /// Whether this is some other tool's document rather than a broken manifest.
+    pub fn is_foreign(&self) -> bool {
+        matches!(self, Self::HelmValues | Self::NotAnObject(_))
+    }
+}
+
+/// A fault and its place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub fault: Fault,
+    pub span: Span,
+    /// The line may hold a Secret's data or a token, and must not be shown.
+    pub is_sensitive: bool,
+}
