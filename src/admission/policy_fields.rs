@@ -46,9 +46,9 @@ pub fn pod_security(message: &str, pod: &Value) -> Vec<Finding> {
         let field =
             FieldPath::parse(CHECKS.iter().find(|(word, _)| check.contains(word)).map_or("", |(_, field)| field));
         let lists: &[&str] = if check.contains("volume") { &["volumes"] } else { &["containers", "initContainers"] };
-        let names: std::collections::HashSet<&str> = detail.split('"').skip(1).step_by(2).collect();
+        let quoted: std::collections::HashSet<&str> = detail.split('"').skip(1).step_by(2).collect();
         let named = entries(pod, lists)
-            .filter(|(_, entry)| names.contains(entry["name"].text()))
+            .filter(|(_, entry)| quoted.contains(entry["name"].text()))
             .map(|(path, _)| path.join(&field.0));
         let of_pod = ["hostNetwork", "hostPID", "hostIPC"]
             .into_iter()

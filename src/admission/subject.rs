@@ -230,6 +230,10 @@ fn template_findings(template: &Template, evidence: Option<&Evidence>, config: &
             (pod, findings)
         }
     };
+    if template.role == Role::Managed {
+        // Its controller adds env entries and containers that are not known here. The Pod itself is still checked.
+        findings.retain(|finding| !matches!(finding.rule, Rule::SubPathVariable | Rule::UnknownContainer));
+    }
     if template.has_variables {
         findings.retain(|finding| !has_variable(&finding.field, &template.pod));
     }

@@ -109,6 +109,7 @@ fn legacy_arc_is_judged_by_the_pod_that_it_builds() {
     assert_eq!(runner(""), [""; 0]);
     assert_eq!(runner("volumeMounts: [{name: work, mountPath: /runner/_work}], volumes: [{name: work}]"), [""; 0]);
     assert_eq!(runner("volumeMounts: [{name: work, mountPath: /w}]"), [""; 0]);
+    assert_eq!(runner("volumeMounts: [{name: work, mountPath: /w, subPathExpr: $(RUNNER_NAME)}]"), [""; 0]);
     assert_eq!(runner("volumes: [{name: var-run}]"), ["runner/collision spec.volumes[0].name"]);
     assert_eq!(
         runner("volumeMounts: [{name: work, mountPath: /run}]"),

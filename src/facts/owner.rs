@@ -15,6 +15,8 @@ pub struct Owner {
     pub meta: Meta,
     /// A fingerprint of the pod template that it holds.
     pub template: String,
+    /// The same for what else bears on whether it is valid: a scale set's listener overlay.
+    pub overlay: String,
     /// It has a job.
     pub busy: bool,
     /// Its controller registers it first, and has not yet.
@@ -43,6 +45,7 @@ impl Owner {
         Self {
             meta,
             template: String::new(),
+            overlay: String::new(),
             busy: false,
             unregistered: false,
             queued: false,

@@ -60,6 +60,8 @@ impl System for ScaleSets {
     fn describe(&self, object: &Value, owner: &mut Owner) {
         let template = FieldPath::parse(template_root(owner.meta.id.kind)).find(object).unwrap_or(&Value::Null);
         owner.template = fingerprint(&[&template["metadata"], &template["spec"]]);
+        owner.overlay =
+            object["spec"].get("listenerTemplate").map(|overlay| fingerprint(&[overlay])).unwrap_or_default();
         owner.meta.cleanup_off |= facts::stops_cleanup(&template["metadata"]);
         if owner.meta.id.kind != Kind::EphemeralRunner {
             return;

@@ -37,6 +37,7 @@ pub struct PoolView {
 }
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts, not states")]
 pub struct Runner {
     pub place: Placement,
     subject: Subject,

@@ -28,6 +28,7 @@ pub struct Memo {
 
 /// What remains to be said of a runner.
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent tasks, not states")]
 pub struct News<'a> {
     pub blocked: Option<&'a Trouble>,
     recovered: bool,

@@ -59,8 +59,12 @@ impl Cache {
         }
     }
 
+    pub fn came_from(&self, source: usize, uid: &str) -> bool {
+        self.homes.get(uid) == Some(&source)
+    }
+
     pub fn remove(&mut self, source: usize, uid: &str) {
-        if self.homes.get(uid) != Some(&source) {
+        if !self.came_from(source, uid) {
             return;
         }
         self.homes.remove(uid);

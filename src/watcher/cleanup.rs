@@ -8,7 +8,7 @@ use super::announce::Announcer;
 use super::events::Reason;
 use super::term::Term;
 use super::{removal, reports};
-use crate::cause::Class;
+use crate::cause::{Cause, Class};
 use crate::cluster::Error;
 use crate::config::CleanupMode;
 use crate::triage::{Fate, Permit, PoolKey, PoolView, Runner, after};
@@ -19,6 +19,11 @@ const PER_PASS: usize = 4;
 const HOLD: SignedDuration = SignedDuration::from_secs(15);
 /// The same after a conflict, which only means that the object was read too early.
 const CONFLICT_HOLD: SignedDuration = SignedDuration::from_secs(1);
+
+/// The pod of a cancelled run comes up again, as one that was left behind.
+fn hold_key(runner: &Runner) -> Option<(String, Cause)> {
+    Some((runner.meta().id.uid.clone(), runner.trouble()?.cause))
+}
 
 impl Term {
     pub(super) async fn clean_up(&mut self, pools: &BTreeMap<PoolKey, PoolView>) {
@@ -31,7 +36,7 @@ impl Term {
                 _ => None,
             }));
         }
-        let held_until = |term: &Self, runner: &Runner| term.holds.get(&runner.meta().id.uid).copied();
+        let held_until = |term: &Self, runner: &Runner| term.holds.get(&hold_key(runner)?).copied();
         // Those not yet tried go first, so that runners which are held again and again starve no others.
         due.sort_by_key(|(at, _, runner)| (held_until(self, runner), *at));
         let mut attempts = 0;
@@ -54,7 +59,7 @@ impl Term {
                     after(now, HOLD)
                 }
             };
-            self.holds.insert(runner.meta().id.uid.clone(), hold);
+            self.holds.extend(hold_key(runner).map(|key| (key, hold)));
         }
     }
 

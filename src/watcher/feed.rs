@@ -156,7 +156,7 @@ impl Feed {
                 Change::Deleted(object) => {
                     let uid = object["metadata"]["uid"].owned();
                     // A pod's last state may be the first to show that it failed.
-                    if query.kind == Kind::Pod {
+                    if query.kind == Kind::Pod && cache.came_from(index, &uid) {
                         cache.put(index, object, config);
                     }
                     cache.remove(index, &uid);

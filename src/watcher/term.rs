@@ -12,6 +12,7 @@ use super::events::{Note, Reason, Recorder};
 use super::feed::Feed;
 use super::trials::Trials;
 use super::{Context, reports};
+use crate::cause::Cause;
 use crate::cluster::Error;
 use crate::facts::{Json, Meta};
 use crate::kind::Kind;
@@ -49,8 +50,8 @@ pub struct Term {
     pub(super) pools: HashMap<PoolKey, PoolState>,
     /// By the uid of a runner's pod, or else of its owner.
     pub(super) memos: HashMap<String, Memo>,
-    /// Until when a runner's removal is not tried again.
-    pub(super) holds: HashMap<String, Timestamp>,
+    /// Until when a runner's removal for one cause is not tried again.
+    pub(super) holds: HashMap<(String, Cause), Timestamp>,
     complaints: HashMap<&'static str, Instant>,
     gauges: HashSet<[(&'static str, String); 3]>,
 }
@@ -120,7 +121,7 @@ impl Term {
         self.memos.retain(|uid, memo| live.contains(uid.as_str()) || memo.quiet_until > now);
         let stuck: HashSet<&str> =
             pools.values().flat_map(PoolView::troubles).map(|(runner, _)| runner.meta().id.uid.as_str()).collect();
-        self.holds.retain(|uid, _| stuck.contains(uid.as_str()));
+        self.holds.retain(|(uid, _), _| stuck.contains(uid.as_str()));
         self.pools.retain(|key, state| pools.contains_key(key) || state.status.budget.removals_in_last_minute(now) > 0);
         pools.retain(|_, view| cache.is_current(&view.pool));
         for (key, view) in &pools {
@@ -155,11 +156,7 @@ impl Term {
             .flat_map(|view| &view.runners)
             .filter_map(|runner| {
                 let memo = self.memos.get(&runner.meta().id.uid).unwrap_or(&no_memo);
-                Some((
-                    runner,
-                    News::of(runner, memo, now).filter(|_| memo.quiet_until <= now || runner.is_gone())?,
-                    memo.clone(),
-                ))
+                Some((runner, News::of(runner, memo, now).filter(|_| memo.quiet_until <= now)?, memo.clone()))
             })
             .collect();
         // A pod that is gone is seen only this once.

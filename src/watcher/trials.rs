@@ -30,6 +30,10 @@ enum Purpose {
 /// A pool and a template's fingerprint.
 type Key = (PoolKey, String);
 
+fn key(view: &PoolView, owner: &Owner, purpose: Purpose) -> Key {
+    (view.pool.key(), owner.template.clone() + if purpose == Purpose::Validity { &owner.overlay } else { "" })
+}
+
 #[derive(Default)]
 pub struct Trials {
     pub probes: Probes,
@@ -41,7 +45,7 @@ pub struct Trials {
 
 impl Trials {
     pub fn validity(&self, view: &PoolView) -> Option<Result<(), &str>> {
-        let known = self.validity.get(&(view.pool.key(), view.pool.object.as_ref()?.template.clone()))?;
+        let known = self.validity.get(&key(view, view.pool.object.as_ref()?, Purpose::Validity))?;
         Some(known.as_ref().copied().map_err(String::as_str))
     }
 
@@ -85,7 +89,7 @@ impl Trials {
         });
         let checks = pools.values().filter_map(|view| Some((Purpose::Validity, view, view.pool.object.as_ref()?)));
         for (purpose, view, owner) in probes.chain(checks) {
-            let key = (view.pool.key(), owner.template.clone());
+            let key = key(view, owner, purpose);
             let entry = (purpose, key.clone());
             if wanted.insert(entry.clone())
                 && self.running.len() < AT_ONCE

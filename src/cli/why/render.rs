@@ -54,7 +54,9 @@ fn pool_text(pool: &Pool, now: Timestamp) -> String {
         ("The roll-out is blocked", &pool.rollout_blocked),
         ("Clean-up is paused", &pause),
     ] {
-        detail.iter().for_each(|detail| line(&mut out, 2, &format!("{heading}: {detail}")));
+        if let Some(detail) = detail {
+            line(&mut out, 2, &format!("{heading}: {detail}"));
+        }
     }
     for group in &pool.causes {
         group_text(&mut out, group, now);

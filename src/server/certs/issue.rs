@@ -117,10 +117,10 @@ impl Bundle {
             pem.parse_x509().is_ok_and(|authority| leaf.verify_signature(Some(authority.public_key())).is_ok())
         });
         let covered = &leaf.subject_alternative_name().ok()??.value.general_names;
-        let named = names
+        let covers_all = names
             .iter()
             .all(|name| name.parse::<std::net::IpAddr>().is_ok() || covered.contains(&GeneralName::DNSName(name)));
-        (signed && named && expires > now).then(|| expires.duration_since(now))
+        (signed && covers_all && expires > now).then(|| expires.duration_since(now))
     }
 }
 
