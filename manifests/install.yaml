@@ -6,73 +6,6 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: runner-gate
-  namespace: "runner-gate"
-  labels:
-    app.kubernetes.io/instance: runner-gate
-    app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: runner-gate
-      app.kubernetes.io/instance: "runner-gate"
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: runner-gate
-  namespace: "runner-gate"
-  labels:
-    app.kubernetes.io/instance: runner-gate
-    app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
----
-# runner-gate fills this Secret. It has no data here, so that applying it again changes nothing.
-apiVersion: v1
-kind: Secret
-metadata:
-  name: runner-gate-tls
-  namespace: "runner-gate"
-  labels:
-    app.kubernetes.io/instance: runner-gate
-    app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
-type: Opaque
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: runner-gate
-  namespace: "runner-gate"
-  labels:
-    app.kubernetes.io/instance: runner-gate
-    app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
-data:
-  config.yaml: |
-    cleanup: {}
-    cluster:
-      dryRun: true
-      lookUpSecrets: false
-      timeout: 2s
-    mode: enforce
-    namespaces: []
-    presets: []
-    restartPolicy: Never
-    rules: {}
-    systems:
-      kueue: true
-      labelled: true
-      legacyArc: true
-      scaleSets: true
-      tekton: true
----
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -267,6 +200,55 @@ spec:
     subresources:
       status: {}
 ---
+# RBAC cannot grant a dry run alone. This policy takes back the rest of the right to create pods.
+# It is installed even where the chart grants no such right, so that it also covers one granted by hand.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: runner-gate-dry-run-only
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The defaults are spelled out, because server-side apply treats this whole field as one value.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  matchConditions:
+    - name: our-account
+      expression: request.userInfo.username == "system:serviceaccount:runner-gate:runner-gate"
+  validations:
+    - expression: has(request.dryRun) && request.dryRun
+      reason: Forbidden
+      message: runner-gate may create pods only as a dry run
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: runner-gate-dry-run-only
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: runner-gate-dry-run-only
+  validationActions: [Deny]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -376,6 +358,63 @@ subjects:
     namespace: "runner-gate"
 ---
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+data:
+  config.yaml: |
+    cleanup: {}
+    cluster:
+      dryRun: true
+      lookUpSecrets: false
+      timeout: 2s
+    mode: enforce
+    namespaces: []
+    presets: []
+    restartPolicy: Never
+    rules: {}
+    systems:
+      kueue: true
+      labelled: true
+      legacyArc: true
+      scaleSets: true
+      tekton: true
+---
+# runner-gate fills this Secret. It has no data here, so that applying it again changes nothing.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: runner-gate-tls
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+type: Opaque
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: runner-gate
+  namespace: "runner-gate"
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: runner-gate
+      app.kubernetes.io/instance: "runner-gate"
+---
+apiVersion: v1
 kind: Service
 metadata:
   name: runner-gate
@@ -447,7 +486,7 @@ spec:
           env:
             - name: POD_NAME
               valueFrom:
-                fieldRef: {fieldPath: metadata.name}
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
           ports:
             - {name: https, containerPort: 8443}
             - {name: admin, containerPort: 8080}
@@ -827,38 +866,3 @@ webhooks:
       - {key: app.kubernetes.io/component, operator: NotIn, values: ["runner-scale-set-listener"]}
       - {key: runner-pod, operator: DoesNotExist}
       - {key: actions-runner, operator: DoesNotExist}
----
-# RBAC cannot grant a dry run alone. This policy takes back the rest of the right to create pods.
-# It is installed even where the chart grants no such right, so that it also covers one granted by hand.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: runner-gate-dry-run-only
-  labels:
-    app.kubernetes.io/instance: runner-gate
-    app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-  matchConditions:
-    - name: our-account
-      expression: request.userInfo.username == "system:serviceaccount:runner-gate:runner-gate"
-  validations:
-    - expression: has(request.dryRun) && request.dryRun
-      reason: Forbidden
-      message: runner-gate may create pods only as a dry run
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: runner-gate-dry-run-only
-  labels:
-    app.kubernetes.io/instance: runner-gate
-    app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
-spec:
-  policyName: runner-gate-dry-run-only
-  validationActions: [Deny]

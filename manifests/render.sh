@@ -8,7 +8,7 @@ set -euo pipefail
 src=$(realpath "$(dirname "$0")/../src")
 cd "${1:-$src/../manifests}"
 
-[[ ! -e crd.yaml ]] || cp crd.yaml chart/files/crd.yaml
+cp crd.yaml chart/files/crd.yaml
 
 rule_ids=$(sed -nE 's,^    [A-Za-z]+ "([a-z]+/[a-z0-9-]+)" (Error|Warning) .*,\1,p' "$src/catalog.rs")
 causes=$(sed -nE 's/^    ([A-Za-z]+) (Permanent|Likely|Transient|Unschedulable|Finished) ".*/\1/p' "$src/cause.rs")
@@ -19,14 +19,15 @@ schema=$(jq --arg rules "$rule_ids" --arg grace "$grace_keys" \
   chart/values.schema.json)
 echo "$schema" >chart/values.schema.json
 
-# Helm versions differ in the blank lines that they leave.
+# render TEMPLATE...: Helm versions differ in how they order kinds, and in the blank lines that they leave.
 render() {
-  helm template runner-gate chart --namespace runner-gate --kube-version 1.30.0 "$@" | sed '/^# Source: /d; /^ *$/d'
+  helm template runner-gate chart --namespace runner-gate --kube-version 1.30.0 "${@/#/--show-only=templates/}" |
+    sed '/^# Source: /d; /^ *$/d'
 }
 header="# Generated from manifests/chart by manifests/render.sh. Do not edit."
 
-everything=$(render)
-webhooks=$(render --show-only templates/webhooks.yaml)
+everything=$(render {crd,policy,rbac,config,certificates,deployment,webhooks}.yaml)
+webhooks=$(render webhooks.yaml)
 
 cat >install.yaml <<END
 $header

@@ -50,8 +50,8 @@ refusal() { ! template --set "$1" >"$work/refusal" 2>&1 && grep -F -- "$2" "$wor
 cp -r manifests "$work/manifests" && manifests/render.sh "$work/manifests"
 check "generated files are current (run manifests/render.sh)" diff -ru manifests "$work/manifests"
 check "helm lint" helm lint --strict --kube-version 1.30.0 manifests/chart
-check "kustomize yields install.yaml" diff <(kubectl kustomize manifests | as_json | jq -S 'sort_by(.kind, .metadata.name)') \
-  <(as_json <manifests/install.yaml | jq -S 'sort_by(.kind, .metadata.name)')
+check "kustomize yields all that the chart does" diff <(template | as_json | jq -S 'sort_by(.kind, .metadata.name)') \
+  <(kubectl kustomize manifests | as_json | jq -S 'map(select(.kind != "Namespace")) | sort_by(.kind, .metadata.name)')
 extras=(--set 'serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true,networkPolicy.enabled=true')
 check "rendering is deterministic" diff <(template "${extras[@]}") <(template "${extras[@]}")
 
@@ -102,8 +102,8 @@ given --set dryRunClusterWide=true
 expect "cluster-wide dry runs are an opt-in" 'where("create"; "pods")' '["*"]'
 given --set 'namespaces={ci},dryRunClusterWide=true,cluster.lookUpSecrets=true'
 expect "opt-ins stay within listed namespaces" '[where("create"; "pods"), where("get"; "secrets")]' '[["ci"], ["ci"]]'
-given --set 'namespaces={ci},cluster.dryRun=false'
-expect "no dry run, no right to it" '[where("create"; "pods"), where("get"; "configmaps")]' '[[], []]'
+given --set 'namespaces={ci},cluster.dryRun=false,cluster.lookUpSecrets=true'
+expect "no dry run, no right to it or its look-ups" '[where("create"; "pods"), where("get"; "configmaps"), where("get"; "secrets")]' '[[], [], []]'
 for pair in 25s:28 1500ms:5 100ms:4; do
   given --set "cluster.timeout=${pair%:*}"
   expect "the API server outwaits a dry run of ${pair%:*}" '[hooks.timeoutSeconds] | max' "${pair#*:}"

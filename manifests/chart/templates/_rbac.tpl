@@ -13,7 +13,7 @@
 {{- end }}
 - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
 {{- end }}
-{{- if .Values.cluster.lookUpSecrets }}
+{{- if and .Values.cluster.dryRun .Values.cluster.lookUpSecrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- end }}
 {{- if $on.labelled }}

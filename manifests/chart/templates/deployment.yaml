@@ -57,7 +57,7 @@ spec:
           env:
             - name: POD_NAME
               valueFrom:
-                fieldRef: {fieldPath: metadata.name}
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
