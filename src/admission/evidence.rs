@@ -98,17 +98,17 @@ impl Evidence {
                 |rule, fix| Finding::new(rule, FieldPath::parse("spec"), text::excerpt(message, EXCERPT), fix);
             match refusal {
                 Refusal::Invalid if causes.is_empty() => {
-                    found.push(whole_pod(Rule::ClusterInvalid, "correct the template"))
+                    found.push(whole_pod(Rule::ClusterInvalid, "correct the template"));
                 }
                 Refusal::Invalid => found.extend(invalid(causes, &mut predicted, pod)),
                 Refusal::PodSecurity => found.extend(policy_fields::pod_security(message, pod)),
                 Refusal::LimitRange => found.extend(policy_fields::limit_range(message, pod)),
                 Refusal::QuotaFull => found.push(whole_pod(Rule::Quota, "runners will wait until there is room")),
                 Refusal::QuotaUnspecified => {
-                    found.push(whole_pod(Rule::Quota, "set them, or give the namespace a LimitRange with defaults"))
+                    found.push(whole_pod(Rule::Quota, "set them, or give the namespace a LimitRange with defaults"));
                 }
                 Refusal::Other => {
-                    found.push(whole_pod(Rule::Refused, "check whether that also holds for the CI controller"))
+                    found.push(whole_pod(Rule::Refused, "check whether that also holds for the CI controller"));
                 }
                 Refusal::NoServiceAccount | Refusal::NoPriorityClass | Refusal::NoRuntimeClass => {
                     let Some((keys, rule, kind)) =

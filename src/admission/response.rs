@@ -116,7 +116,7 @@ impl Verdict {
             "code": 422,
             "reason": "Invalid",
             "message": self.message(),
-            "details": {"name": text::excerpt(name, 253), "group": group, "kind": kind, "causes": Value::from_iter(causes.chain(left_out))},
+            "details": {"name": text::excerpt(name, 253), "group": group, "kind": kind, "causes": causes.chain(left_out).collect::<Value>()},
         })
     }
 

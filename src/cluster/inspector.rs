@@ -92,9 +92,8 @@ impl Inspector {
             let answer =
                 match timeout_at(deadline, self.api.try_pod(namespace, &pod)).await.unwrap_or(Err(Error::Timeout)) {
                     Ok(created) => Answer::Accepted(created),
-                    Err(error) => match refusal(&error) {
-                        Some(answer) => answer,
-                        None => {
+                    Err(error) => {
+                        let Some(answer) = refusal(&error) else {
                             let forbidden =
                                 error.code() == Some(403) && error.to_string().contains("cannot create resource");
                             self.count(if forbidden { "forbidden" } else { "unanswered" });
@@ -107,8 +106,9 @@ impl Inspector {
                             }
                             gaps.push(format!("no dry run: {error}"));
                             return answers;
-                        }
-                    },
+                        };
+                        answer
+                    }
                 };
             self.count(if matches!(answer, Answer::Accepted(_)) { "accepted" } else { "refused" });
             let again = admission::retry(&mut pod, &answer);

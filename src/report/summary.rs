@@ -29,7 +29,7 @@ impl Counts {
         for runner in &view.runners {
             match &runner.state {
                 State::Blocked(trouble) if !runner.is_gone() || trouble.cause.class() == Class::Creation => {
-                    *counts.causes.entry(trouble.cause).or_default() += 1
+                    *counts.causes.entry(trouble.cause).or_default() += 1;
                 }
                 _ if runner.place.helper => {}
                 State::Working => counts.working += 1,
@@ -112,7 +112,7 @@ impl Status {
             (Some(_), _) => self.set("TemplateValid", invalid.is_none(), invalid, "NoErrors", now),
             (None, None) => self.put("TemplateValid", "Unknown", "NoTemplate", "these runners share no template", now),
             (None, Some(_)) if self.condition("TemplateValid").is_none() => {
-                self.put("TemplateValid", "Unknown", "NotChecked", "", now)
+                self.put("TemplateValid", "Unknown", "NotChecked", "", now);
             }
             (None, Some(_)) => {}
         }

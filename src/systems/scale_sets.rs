@@ -170,7 +170,7 @@ fn listener(object: &mut Object) -> Template {
     fill(spec, "restartPolicy", "Never".into());
     match position(&spec["volumes"], "name", VOLUME) {
         Some(index) => {
-            template.findings.push(collision(at.key("volumes").index(index).key("name"), "a volume named", VOLUME))
+            template.findings.push(collision(at.key("volumes").index(index).key("name"), "a volume named", VOLUME));
         }
         None => append(spec, "volumes", json!({"name": VOLUME})),
     }

@@ -114,8 +114,7 @@ fn fragment(mut fields: Value, root: &FieldPath, run: &crate::pod::Metadata) -> 
     }
     // A run's annotations reach its pods, so that is where ours go.
     let ours = run.annotations.iter().filter(|(key, _)| *key == crate::rules::annotations::IGNORE);
-    let metadata =
-        json!({"annotations": Value::from_iter(ours.map(|(key, value)| (key.clone(), crate::text::cut(value, 4096))))});
+    let metadata = json!({"annotations": ours.map(|(key, value)| (key.clone(), crate::text::cut(value, 4096))).collect::<Value>()});
     let mut template = Template {
         triable: false,
         has_variables: true,

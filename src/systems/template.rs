@@ -154,7 +154,7 @@ pub fn fingerprint(parts: &[&Value]) -> String {
             Value::Bool(true) => Some(value.clone()),
         }
     }
-    crate::text::digest(&Value::from_iter(parts.iter().map(|part| trimmed(part))).to_string())
+    crate::text::digest(&parts.iter().map(|part| trimmed(part)).collect::<Value>().to_string())
 }
 
 #[cfg(test)]

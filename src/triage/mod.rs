@@ -1,12 +1,14 @@
 //! Pod, Events and time in, cause out; cause, budget and time in, action out.
 
 mod budget;
+mod containers;
 mod diagnose;
 mod fate;
 mod probe;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod view;
 mod words;
 
 use jiff::{SignedDuration, Timestamp};
@@ -15,7 +17,8 @@ pub use self::budget::{Budget, Peer, Permit};
 pub use self::diagnose::container_of;
 pub use self::fate::Fate;
 pub use self::probe::{Probe, Probes};
-pub use self::survey::{PoolKey, PoolView, Runner, survey};
+pub use self::survey::survey;
+pub use self::view::{PoolKey, PoolView, Runner};
 use crate::cause::Cause;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -10,6 +10,7 @@ mod denials;
 mod events;
 mod feed;
 mod lease;
+mod publish;
 mod removal;
 mod reports;
 pub mod sources;

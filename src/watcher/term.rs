@@ -8,7 +8,7 @@ use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::announce::{Announcer, Memo, News};
-use super::events::{Note, Reason, Recorder};
+use super::events::{Reason, Recorder};
 use super::feed::Feed;
 use super::trials::Trials;
 use super::{Context, reports};
@@ -16,30 +16,28 @@ use crate::cause::Cause;
 use crate::cluster::Error;
 use crate::facts::{Json, Meta};
 use crate::kind::Kind;
-use crate::report::{self, Counts, Failure, Inputs, Status};
+use crate::report::{self, Failure, Status};
 use crate::systems::{self, Pool};
 use crate::text;
 use crate::triage::{self, PoolKey, PoolView, after};
 
-const WRITES_AT_ONCE: usize = 8;
+pub(super) const WRITES_AT_ONCE: usize = 8;
 /// Runners told of in one pass. The newest go first, so that a backlog delays no fresh failure.
 const NEWS_PER_PASS: usize = 48;
 /// After a write that worked, and after one that failed.
-const SETTLE: SignedDuration = SignedDuration::from_secs(1);
-const RETRY: SignedDuration = SignedDuration::from_secs(10);
-/// The least time between two writes of a report in which only the healthy counts have changed.
-const COUNTS_PAUSE: SignedDuration = SignedDuration::from_secs(5);
+pub(super) const SETTLE: SignedDuration = SignedDuration::from_secs(1);
+pub(super) const RETRY: SignedDuration = SignedDuration::from_secs(10);
 
 pub struct PoolState {
     /// Of the pool's object. A pool that is made anew starts afresh.
     uid: String,
     pub status: Status,
     /// The stored report has been read.
-    loaded: bool,
-    quiet_until: Timestamp,
-    counts_quiet_until: Timestamp,
+    pub loaded: bool,
+    pub quiet_until: Timestamp,
+    pub counts_quiet_until: Timestamp,
     /// The Events about the pool as a whole that still hold.
-    told: Vec<Reason>,
+    pub told: Vec<Reason>,
 }
 
 pub struct Term {
@@ -53,7 +51,7 @@ pub struct Term {
     /// Until when a runner's removal for one cause is not tried again.
     pub(super) holds: HashMap<(String, Cause), Timestamp>,
     complaints: HashMap<&'static str, Instant>,
-    gauges: HashSet<[(&'static str, String); 3]>,
+    pub(super) gauges: HashSet<[(&'static str, String); 3]>,
 }
 
 /// Runs until it is dropped.
@@ -89,7 +87,7 @@ impl Term {
         let surveying = started.elapsed();
         self.trials.start(&self.context, &pools, &self.feed, now);
         self.announce(&pools, now).await;
-        self.report(&pools, now).await;
+        self.publish(&pools, now).await;
         self.clean_up(&pools).await;
         self.recorder.flush().await;
         surveying
@@ -180,7 +178,7 @@ impl Term {
         // Runners without a pool get their report first, since it takes their pool's Events.
         let unreported = |pool: &Pool| pool.object.is_none() && !self.feed.cache().reports.contains_key(&pool.key());
         if due.iter().any(|(runner, news, _)| news.blocked.is_some() && unreported(&runner.place.pool)) {
-            self.report(pools, now).await;
+            self.publish(pools, now).await;
         }
         let announcer = Announcer { context: &self.context, recorder: &self.recorder };
         let mut tasks = Vec::new();
@@ -198,105 +196,6 @@ impl Term {
         for (uid, memo, result) in told {
             self.memos.insert(uid, memo);
             result.unwrap_or_else(|error| self.complain("cannot record a runner's state", &error));
-        }
-    }
-
-    async fn report(&mut self, pools: &BTreeMap<PoolKey, PoolView>, now: Timestamp) {
-        let (mut gauges, mut paused, mut writes) = (HashSet::new(), 0, Vec::new());
-        for (key, view) in pools {
-            let Some(state) = self.pools.get_mut(key) else { continue };
-            state.status.summarise(&Inputs {
-                view,
-                template: self.trials.validity(view),
-                cleanup: &self.context.config.cleanup,
-                now,
-            });
-            for (cause, count) in Counts::of(view).causes {
-                let labels =
-                    [("namespace", key.0.clone()), ("pool", key.1.clone()), ("cause", cause.name().to_owned())];
-                self.context
-                    .metrics
-                    .blocked_runners
-                    .get_or_create(&labels)
-                    .set(i64::try_from(count).unwrap_or(i64::MAX));
-                gauges.insert(labels);
-            }
-            let stalled =
-                state.status.budget.paused_until().is_some() && state.status.budget.is_stalled(&view.peers(), now);
-            paused += i64::from(stalled);
-            let pause = state
-                .status
-                .condition("CleanupPaused")
-                .filter(|_| stalled)
-                .map(|condition| (Reason::CleanupPaused, condition.message.clone()));
-            let notes: Vec<_> = pause
-                .into_iter()
-                .chain(view.lagging_set().map(|set| (Reason::RolloutBlocked, report::rollout_remedy(&set.meta.id))))
-                .collect();
-            state.told.retain(|told| notes.iter().any(|(reason, _)| reason == told));
-            let notes: Vec<_> = notes.into_iter().filter(|(reason, _)| !state.told.contains(reason)).collect();
-            let cache = self.feed.cache();
-            let stored = cache.reports.get(key);
-            let expired = view.pool.object.is_none() && reports::has_expired(&state.status, now);
-            let leaving = view.pool.object.as_ref().is_some_and(|object| object.meta.deleting.is_some());
-            let only_counts = |stored: &serde_json::Value| {
-                let stored = Status::read(&stored["status"], "", now);
-                stored
-                    == Status {
-                        working: stored.working,
-                        starting: stored.starting,
-                        queued: stored.queued,
-                        ..state.status.clone()
-                    }
-            };
-            let outdated = if expired {
-                stored.is_some()
-            } else {
-                !reports::is_stored(stored, &view.pool, &state.status)
-                    && (state.counts_quiet_until <= now || !stored.is_some_and(only_counts))
-            };
-            let store = outdated && state.loaded && !leaving && cache.has_reports(&key.0);
-            if (store || !notes.is_empty()) && state.quiet_until <= now {
-                let delete = stored.filter(|_| expired).map(|report| Meta::read(Kind::RunnerReport, report));
-                writes.push((
-                    view,
-                    store.then(|| state.status.clone()),
-                    delete,
-                    notes,
-                    reports::event_target(&view.pool, stored),
-                ));
-            }
-        }
-        self.gauges.difference(&gauges).for_each(|labels| _ = self.context.metrics.blocked_runners.remove(labels));
-        self.gauges = gauges;
-        self.context.metrics.paused_pools.set(paused);
-
-        let (context, feed, recorder) = (&self.context, &self.feed, &self.recorder);
-        let mut tasks = Vec::new();
-        for (view, status, delete, notes, target) in writes {
-            tasks.push(async move {
-                let mut told = Vec::new();
-                let mut result = match (delete, status) {
-                    (Some(report), _) => context.api.delete(&report.id, &report.version).await,
-                    (None, Some(status)) => reports::store(context, feed, &view.pool, &status).await,
-                    (None, None) => Ok(()),
-                };
-                for (target, (reason, text)) in target.iter().cycle().zip(&notes) {
-                    result = result
-                        .and(recorder.record(target, &Note::new(*reason, text)).await.map(|()| told.push(*reason)));
-                }
-                (view.pool.key(), told, result)
-            });
-        }
-        let written: Vec<_> = futures::stream::iter(tasks).buffer_unordered(WRITES_AT_ONCE).collect().await;
-        for (key, told, result) in written {
-            let failure = result.err().filter(|error| !matches!(error.code(), Some(404 | 409)));
-            if let Some(state) = self.pools.get_mut(&key) {
-                state.told.extend(told);
-                state.quiet_until = after(now, if failure.is_some() { RETRY } else { SETTLE });
-                state.counts_quiet_until = after(now, COUNTS_PAUSE);
-            }
-            failure.inspect(|error| self.complain("cannot write a RunnerReport", error));
         }
     }
 

@@ -298,7 +298,7 @@ impl Builder {
         for mount in written {
             match added.iter().find(|path| mount.json["mountPath"] == **path) {
                 Some(path) => {
-                    self.findings.extend(mount.field("mountPath").map(|field| collision(field, "a mount at", path)))
+                    self.findings.extend(mount.field("mountPath").map(|field| collision(field, "a mount at", path)));
                 }
                 None => mounts.push(mount),
             }
