@@ -113,7 +113,7 @@ fn read(kind: Kind, text: &str, size: Size, config: &Config) -> Option<Subject> 
             "make it smaller",
         ))
     };
-    if size.is_too_large() {
+    if size.is_too_large(kind) {
         return Some(too_large());
     }
     // Pods come from the API server in a form that parses directly.

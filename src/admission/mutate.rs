@@ -57,7 +57,7 @@ pub fn mutate(review: &Review<'_>, config: &Config) -> Option<Mutation> {
     let root = FieldPath::parse(systems::template_root(kind));
     let (pod, wanted) = match review.object.as_ref()? {
         Object::Pod(pod) => runner_pod(Arc::clone(pod), config)?,
-        Object::Text(raw) if Size::of(raw.get().as_bytes()).is_too_large() => return None,
+        Object::Text(raw) if Size::of(raw.get().as_bytes()).is_too_large(kind) => return None,
         Object::Text(raw) if kind == Kind::Pod => runner_pod(parse_pod(parse_object(raw.get())?)?, config)?,
         Object::Text(raw) => runner_template(review, raw.get(), kind, &root, config)?,
     };
@@ -123,8 +123,9 @@ fn runner_template(
         // rewrite the template with empty fields added, which is no change.
         let new = systems::fingerprint(&[template]);
         drop(object);
-        let old =
-            parse_object(review.old_object.map(RawValue::get).filter(|old| !Size::of(old.as_bytes()).is_too_large())?)?;
+        let old = parse_object(
+            review.old_object.map(RawValue::get).filter(|old| !Size::of(old.as_bytes()).is_too_large(kind))?,
+        )?;
         if systems::fingerprint(&[root.find(&old).unwrap_or(&Value::Null)]) == new {
             return None;
         }

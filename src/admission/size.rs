@@ -2,6 +2,8 @@
 
 use std::ops::Add;
 
+use crate::kind::Kind;
+
 /// These bound the memory that one review can claim.
 const MOST_MAPS: usize = 100_000;
 const MOST_VALUES: usize = 500_000;
@@ -25,8 +27,11 @@ impl Size {
         size
     }
 
-    pub fn is_too_large(self) -> bool {
-        self.maps > MOST_MAPS || self.values > MOST_VALUES
+    pub fn is_too_large(self, kind: Kind) -> bool {
+        // The pods of legacy ARC and Tekton are built piece by piece, which takes more room than the object does.
+        let rebuilt = [Kind::Runner, Kind::TaskRun].iter().any(|known| known.group() == kind.group());
+        let factor = if rebuilt { 4 } else { 1 };
+        self.maps * factor > MOST_MAPS || self.values * factor > MOST_VALUES
     }
 
     /// An estimate, from the size of a B-tree's node and of a value with a short key.

@@ -1,5 +1,7 @@
 //! Works out the pod that legacy ARC would build, as far as that bears on whether it is valid.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::parts::Part;
@@ -87,8 +89,8 @@ fn named<'a>(parts: &'a mut [Part], name: &str) -> Option<&'a mut Part> {
 
 impl Builder {
     fn flattened(mut settings: Part) -> Self {
-        let copied = POD_FIELDS.iter().filter_map(|key| Some(((*key).to_owned(), settings.json.get(key)?.clone())));
-        let spec = Part::written(Value::Object(copied.collect()), settings.origin.clone().unwrap_or_default());
+        let moved = POD_FIELDS.iter().filter_map(|key| settings.json.as_object_mut()?.remove_entry(*key));
+        let spec = Part::written(Value::Object(moved.collect()), settings.origin.clone().unwrap_or_default());
         let mut this = Self { containers: settings.take_list("containers"), settings, spec, findings: Vec::new() };
         if this.containers.is_empty() {
             this.containers.push(Part::added(json!({"name": RUNNER})));
@@ -131,10 +133,12 @@ impl Builder {
         }
         this.complete();
         // The StatefulSet turns each claim template into a volume, in place of any of that name.
-        for claim in this.settings.take_list("volumeClaimTemplates") {
-            let name = claim.json["metadata"]["name"].text();
+        let claims = this.settings.take_list("volumeClaimTemplates");
+        let claims: BTreeMap<&str, &Part> =
+            claims.iter().map(|claim| (claim.json["metadata"]["name"].text(), claim)).collect();
+        this.spec.list("volumes").retain(|volume| !claims.contains_key(volume.name()));
+        for (name, claim) in claims {
             let claim_spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-            this.spec.list("volumes").retain(|volume| volume.name() != name);
             let volume = json!({"name": name, "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec}}});
             this.spec.list("volumes").push(Part::written(volume, claim.field("metadata").unwrap_or_default()));
         }
