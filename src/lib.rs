@@ -25,3 +25,7 @@ mod triage;
 mod watcher;
 
 pub use cli::run;
+
+#[cfg(fuzzing)]
+#[path = "../fuzz/entry.rs"]
+pub mod fuzz;

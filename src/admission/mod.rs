@@ -7,6 +7,8 @@ mod case;
 mod evidence;
 mod mutate;
 mod policy_fields;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod response;
 mod review;
 mod size;

@@ -13,6 +13,7 @@ mod http;
 mod install;
 pub mod objects;
 mod process;
+pub mod wire;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use self::api::Api;
-pub use self::cluster::Cluster;
+pub use self::cluster::{Cluster, write_certificate};
 pub use self::gate::{BINARY, Gate};
 pub use self::http::{Client, Reply};
 pub use self::install::{Install, Scene};

@@ -1,0 +1,87 @@
+//! Readings of a process, statistics, and targets.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use crate::support::read;
+
+/// The targets of a run. They are printed after each step's table.
+#[derive(Default)]
+pub struct Targets {
+    pub missed: usize,
+    lines: Vec<String>,
+}
+
+impl Targets {
+    pub fn at_most(&mut self, what: &str, value: f64, limit: f64) {
+        self.record(value <= limit, &format!("{what}: {value:.2}, at most {limit}"));
+    }
+
+    pub fn at_least(&mut self, what: &str, value: f64, limit: f64) {
+        self.record(value >= limit, &format!("{what}: {value:.2}, at least {limit}"));
+    }
+
+    fn record(&mut self, met: bool, line: &str) {
+        self.missed += usize::from(!met);
+        self.lines.push(format!("{} {line}", if met { "met   " } else { "MISSED" }));
+    }
+
+    pub fn print(&mut self) {
+        println!("\n{}", std::mem::take(&mut self.lines).join("\n"));
+    }
+}
+
+/// The head of a Markdown table.
+pub fn table(columns: &[&str]) {
+    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+fn field(file: &str, name: &str) -> Option<String> {
+    read(Path::new(file)).lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
+}
+
+fn mib(process: u32, name: &str) -> f64 {
+    let kib = field(&format!("/proc/{process}/status"), name).expect("the process has ended");
+    kib.trim_end_matches(" kB").parse::<f64>().unwrap() / 1024.0
+}
+
+/// The most resident memory that the process ever had, its own code included.
+pub fn peak_mib(process: u32) -> f64 {
+    mib(process, "VmHWM")
+}
+
+pub fn resident_mib(process: u32) -> f64 {
+    mib(process, "VmRSS")
+}
+
+/// User and system time so far. The kernel counts it in hundredths of a second.
+pub fn cpu_seconds(process: u32) -> f64 {
+    let stat = read(Path::new(&format!("/proc/{process}/stat")));
+    let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
+}
+
+pub fn hardware() -> String {
+    let model = field("/proc/cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+    format!("{} cores, {model}", std::thread::available_parallelism().unwrap())
+}
+
+/// The first line that a program prints.
+pub fn version(program: &str, argument: &str) -> String {
+    let output = Command::new(program).arg(argument).output();
+    let output = output.unwrap_or_else(|error| panic!("cannot run {program}: {error}; see docs/performance.md"));
+    String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned()
+}
+
+pub fn milliseconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64() * 1000.0
+}
+
+pub fn percentile(samples: impl IntoIterator<Item = f64>, percent: usize) -> f64 {
+    let mut sorted: Vec<f64> = samples.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) * percent / 100]
+}
