@@ -32,6 +32,7 @@ pub const VERDICTS: &[(&str, &[&str], &[&str])] = &[
     ("job-non-root-as-root", &["node/run-as-root spec.template.spec.containers[0].securityContext.runAsUser"], &[]),
     ("legacy-runner-only-repository", &[], &[]),
     ("legacy-runner-mounts-undeclared-work", &[], &[]),
+    ("legacy-runner-sub-path-from-arc-env", &[], &[]),
     ("legacy-runner-env-without-name", &["api/env spec.env[0].name"], &[]),
     ("legacy-deployment-second-var-run", &["runner/collision spec.template.spec.volumes[0].name"], &[]),
     ("legacy-deployment-limit-on-gpu", &["api/resources spec.template.spec.resources.limits.gpu"], &[]),
@@ -48,6 +49,7 @@ pub const VERDICTS: &[(&str, &[&str], &[&str])] = &[
     ),
     ("tekton-task-run-bad-toleration", &["api/toleration spec.podTemplate.tolerations[0].effect"], &[]),
     ("tekton-task-run-with-variables", &[], &[]),
+    ("tekton-task-run-reads-step-limit", &[], &[]),
     (
         "tekton-pipeline-run-bad-selector",
         &[
