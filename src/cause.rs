@@ -109,3 +109,18 @@ impl Cause {
         Self::ALL.iter().copied().find(|cause| cause.name() == name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_docs_have_a_row_for_each_cause_and_no_other() {
+        let documented: Vec<&str> =
+            include_str!("../docs/causes.md").lines().filter(|line| line.starts_with("| `")).collect();
+        let row = |cause: &Cause| {
+            format!("| `{}` | {} | {} | {} |", cause.name(), cause.class().name(), cause.meaning(), cause.advice())
+        };
+        assert_eq!(documented, Cause::ALL.iter().map(row).collect::<Vec<_>>());
+    }
+}

@@ -104,6 +104,21 @@ fn an_update_is_denied_only_for_what_is_surely_new() {
 }
 
 #[test]
+fn beyond_the_findings_that_are_kept_their_number_decides() {
+    let with_bad_mounts = |count: usize| {
+        let mut pod = container("");
+        pod["spec"]["containers"][0]["volumeMounts"] =
+            (0..count).map(|n| json!({"name": "a", "mountPath": format!("/{n}")})).collect();
+        scale_set(&pod)
+    };
+    let is_denied = |count| {
+        let case = Case { old: Some(with_bad_mounts(1100).new), ..with_bad_mounts(count) };
+        case.findings(&Config::default()).iter().any(crate::finding::Finding::is_error)
+    };
+    assert_eq!([1099, 1100, 1101].map(is_denied), [false, false, true]);
+}
+
+#[test]
 fn legacy_arc_is_judged_by_the_pod_that_it_builds() {
     let runner = |fields: &str| found(Kind::Runner, &format!("spec: {{repository: a/b, {fields}}}"));
     assert_eq!(runner(""), [""; 0]);

@@ -28,7 +28,9 @@ pub fn tolerate(new: &mut [Finding], old: &[Finding], tried: &Evidence) {
     let overflowed: Vec<Rule> = old.iter().filter(|finding| finding.more > 0).map(|finding| finding.rule).collect();
     let no_worse: Vec<Rule> = overflowed.into_iter().filter(|rule| count(new, *rule) <= count(old, *rule)).collect();
     for (finding, tolerated) in new.iter_mut().zip(tolerated) {
-        if finding.is_error() && (tolerated || no_worse.contains(&finding.rule)) {
+        // The last finding that was kept stands for all the rest, so only their number can tell.
+        let hides_new = finding.more > 0 && !may_have_been_hidden(finding, old, tried);
+        if finding.is_error() && ((tolerated && !hides_new) || no_worse.contains(&finding.rule)) {
             finding.severity = Severity::Warning;
             finding.message.insert_str(0, "already broken: ");
         }

@@ -88,7 +88,12 @@ impl Status {
             let (cause, count) = counts.commonest(among)?;
             Some((
                 cause.name().to_owned(),
-                format!("{} blocked. {} {}", text::count(count, "runner"), cause.advice(), evidence(cause)?),
+                format!(
+                    "{} blocked. {} For example, {}",
+                    text::count(count, "runner"),
+                    cause.advice(),
+                    evidence(cause)?
+                ),
             ))
         };
         let just_failed = self.recent_failures.first().filter(|failure| {

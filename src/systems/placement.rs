@@ -113,7 +113,12 @@ impl Placement {
 
     /// A pod whose owner is absent, or does not bear its claim out.
     pub fn unverified(system: &'static str, pod: &Meta) -> Self {
-        Self::reported(Pool::loose(system, pod), "its owner cannot be verified")
+        let why = if pod.controller.is_some() {
+            "its owner cannot be verified"
+        } else {
+            "it has no owner through which to end it"
+        };
+        Self::reported(Pool::loose(system, pod), why)
     }
 
     /// The owner, the maker and the pool, as far as they exist.

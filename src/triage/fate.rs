@@ -39,7 +39,7 @@ impl Runner {
             _ if self.is_busy() => "it has a job",
             _ if self.running => "its runner container is running",
             _ if self.is_gone() || metas().any(|meta| meta.deleting.is_some()) => "it is gone or being deleted",
-            _ if class == Class::Failed => "its controller deals with a failed pod",
+            _ if class == Class::Failed => "a failed pod is left to whoever created it",
             Ending::None(why) => why,
             _ if class == Class::Creation && !self.is_abandoned() => "it may still get its pod",
             _ if class == Class::Creation && !replaceable => "its replacement's pod is not known to be accepted",

@@ -167,7 +167,7 @@ fn what_is_never_removed() {
     );
     assert_eq!(kept("scheduling-gated", |_| {}), "it is not blocked");
     assert_eq!(kept("unschedulable-cpu", |_| {}), "the grace for this cause is `never`");
-    assert_eq!(kept("command-not-found", |_| {}), "its controller deals with a failed pod");
+    assert_eq!(kept("command-not-found", |_| {}), "a failed pod is left to whoever created it");
     assert_eq!(kept("runner-exited-0-sidecar-running", |_| {}), "its controller deals with a finished runner");
 }
 

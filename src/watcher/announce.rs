@@ -15,6 +15,8 @@ use crate::triage::{Runner, State, Trouble};
 /// ARC retries a deregistration every 30 s, so this is many failures.
 const DEREGISTRATION: SignedDuration = SignedDuration::from_mins(5);
 const MESSAGE_BYTES: usize = 1024;
+/// Leaves room in an Event for the cause, the runner and the advice.
+const EVIDENCE_BYTES: usize = 760;
 
 /// What has been said of one runner in this term. The pod's condition and the runner's status say the same across terms.
 #[derive(Clone, Debug, Default)]
@@ -105,7 +107,8 @@ impl Announcer<'_> {
         if let Some(trouble) = news.blocked {
             let reason =
                 if trouble.cause.class() == Class::Creation { Reason::FailedCreate } else { Reason::StartBlocked };
-            let text = format!("{} {}", trouble.cause.advice(), trouble.evidence);
+            let text =
+                format!("{}. What to do: {}", text::excerpt(&trouble.evidence, EVIDENCE_BYTES), trouble.cause.advice());
             result = self.broadcast(runner, pool, reason, trouble.cause.name(), &text).await;
             if result.is_ok() {
                 memo.told = Some((trouble.cause, runner.place.pool.name.clone()));

@@ -61,6 +61,7 @@ pub struct Pool {
 pub struct Group {
     pub cause: Cause,
     pub class: Class,
+    pub meaning: &'static str,
     pub advice: &'static str,
     pub runners: Vec<Blocked>,
 }
@@ -140,7 +141,13 @@ fn pool(view: &PoolView, reading: &Reading, config: &Config, now: Timestamp) -> 
         cleanup_paused_until: outlook.paused_until,
         causes: causes
             .into_iter()
-            .map(|(cause, runners)| Group { cause, class: cause.class(), advice: cause.advice(), runners })
+            .map(|(cause, runners)| Group {
+                cause,
+                class: cause.class(),
+                meaning: cause.meaning(),
+                advice: cause.advice(),
+                runners,
+            })
             .collect(),
         waiting: view.runners.iter().filter(|_| !blind).filter_map(waiting).collect(),
         aliases: view

@@ -101,8 +101,10 @@ fn group_text(out: &mut String, group: &Group, now: Timestamp) {
     let names: Vec<&str> = group.runners.iter().map(|runner| runner.name.as_str()).collect();
     line(out, 4, &format!("runners:  {}", some_names(&names)));
     // One cause can have several stories, such as two different Secrets.
-    for evidence in grouped(group.runners.iter().map(|runner| (runner.evidence.as_str(), ()))).into_keys().take(3) {
-        line(out, 4, &format!("evidence: {evidence}"));
+    let stories = grouped(group.runners.iter().map(|runner| (runner.evidence.as_str(), runner.name.as_str())));
+    for (evidence, names) in stories.iter().take(3) {
+        let whose = if stories.len() > 1 { format!("[{}] ", some_names(names)) } else { String::new() };
+        line(out, 4, &format!("evidence: {whose}{evidence}"));
     }
     line(out, 4, &format!("fix:      {}", group.advice));
     let plans = grouped(group.runners.iter().map(|runner| (runner.cleanup.as_str(), runner)));
