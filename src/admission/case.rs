@@ -63,11 +63,7 @@ impl Case {
 
     /// The pod to try on the cluster: that of a new or changed template.
     pub fn trial(&self, config: &Config) -> Option<Value> {
-        let unchanged = self
-            .old
-            .as_ref()
-            .and_then(Subject::triable)
-            .is_some_and(|old| self.new.triable().is_some_and(|new| new.pod == old.pod));
+        let unchanged = self.old.as_ref().is_some_and(|old| self.new.has_templates_of(old));
         if unchanged { None } else { self.new.trial(config) }
     }
 
@@ -80,7 +76,9 @@ impl Case {
     pub fn findings_with(&self, new: &Evidence, old: &Evidence, config: &Config) -> Vec<Finding> {
         let mut findings = self.new.findings(new, config);
         if let Some(before) = self.old.as_ref().filter(|_| findings.iter().any(Finding::is_error)) {
-            update::tolerate(&mut findings, &before.findings(old, config), old);
+            // A controller that writes `4000m` back as `4` changes the wording of a fault, and adds none.
+            let known = if self.new.has_templates_of(before) { findings.clone() } else { before.findings(old, config) };
+            update::tolerate(&mut findings, &known, old);
         }
         findings
     }

@@ -103,8 +103,17 @@ impl Subject {
         if let Body::Pod(pod) = &self.body { Some(pod) } else { None }
     }
 
+    /// Whether both hold the same templates, but for what a controller changes by writing them back.
+    pub(super) fn has_templates_of(&self, other: &Self) -> bool {
+        let (Body::Templates(ours), Body::Templates(theirs)) = (&self.body, &other.body) else { return false };
+        let same = |(a, b): (&Template, &Template)| {
+            a.findings == b.findings && systems::fingerprint(&[&a.pod]) == systems::fingerprint(&[&b.pod])
+        };
+        ours.len() == theirs.len() && self.own == other.own && ours.iter().zip(theirs).all(same)
+    }
+
     /// The template that can be tried on a cluster.
-    pub(super) fn triable(&self) -> Option<&Template> {
+    fn triable(&self) -> Option<&Template> {
         let Body::Templates(templates) = &self.body else { return None };
         templates.iter().find(|template| template.triable)
     }

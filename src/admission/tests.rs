@@ -100,7 +100,10 @@ fn an_update_is_denied_only_for_what_is_surely_new() {
         ["cluster/limit-range spec.template.spec.containers[0].resources.limits.cpu"]
     );
     assert_eq!(errors(case.findings_with(&over, &Evidence::default(), &config)), [""; 0]);
-    assert!(update(&old, &old).trial(&config).is_none());
+
+    let over = |cpu: &str| container(&format!("resources: {{requests: {{cpu: '{cpu}'}}, limits: {{cpu: 1}}}}"));
+    let rewritten = update(&over("4000m"), &over("4"));
+    assert_eq!((errors(rewritten.findings(&config)), rewritten.trial(&config)), (vec![], None));
 }
 
 #[test]

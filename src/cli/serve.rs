@@ -42,9 +42,9 @@ pub struct DevArgs {
     /// The address for HTTPS
     #[arg(long, env = "RUNNER_GATE_LISTEN", default_value = "127.0.0.1:8443")]
     listen: SocketAddr,
-    /// The address for health and metrics, in plain HTTP
-    #[arg(long, env = "RUNNER_GATE_ADMIN_LISTEN", default_value = "127.0.0.1:8080")]
-    admin_listen: SocketAddr,
+    /// The address for health and metrics, in plain HTTP [default: 127.0.0.1:8080, or any free port if that is taken]
+    #[arg(long, env = "RUNNER_GATE_ADMIN_LISTEN")]
+    admin_listen: Option<SocketAddr>,
     /// Where ca.crt, tls.crt and tls.key are, or will be made
     #[arg(long, env = "RUNNER_GATE_CERT_DIR", default_value = "certs", value_name = "DIR")]
     cert_dir: PathBuf,
@@ -163,7 +163,11 @@ impl Process {
 }
 
 pub async fn dev(args: DevArgs) -> Result<ExitCode, Fatal> {
-    let process = Process::start(&args.common, args.listen, args.admin_listen)?;
+    let usual = SocketAddr::from(([127, 0, 0, 1], 8080));
+    let admin = args
+        .admin_listen
+        .unwrap_or_else(|| if Listener::bind(usual).is_ok() { usual } else { SocketAddr::new(usual.ip(), 0) });
+    let process = Process::start(&args.common, args.listen, admin)?;
     let dir = &args.cert_dir;
     certs::files::create_for_loopback(dir)
         .map_err(Fatal::while_(format!("cannot use the certificate in {}", dir.display())))?;
@@ -216,7 +220,17 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
     let backend =
         Backend::Cluster { inspector: Arc::clone(&context.inspector), denials: Denials::start(context.clone()) };
     let lease = watcher::Lease { namespace, name: args.name, duration: args.lease_duration.unsigned_abs() };
-    let watcher = tokio::spawn(watcher::run(context, lease, process.stopping.clone()));
-    process.run(backend, delay).await?;
-    watcher.await.map_err(Fatal::while_("the watcher stopped")).map(|()| ExitCode::SUCCESS)
+    // A thread of its own, so that no review waits for a survey of thousands of runners.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .map_err(Fatal::while_("cannot start the watcher"))?;
+    let watcher = runtime.spawn(watcher::run(context, lease, process.stopping.clone()));
+    let result = match process.run(backend, delay).await {
+        Ok(()) => watcher.await.map_err(Fatal::while_("the watcher stopped")),
+        failed => failed,
+    };
+    runtime.shutdown_background();
+    result.map(|()| ExitCode::SUCCESS)
 }

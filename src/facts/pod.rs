@@ -136,6 +136,7 @@ impl Pod {
             released: None,
             queue_managed: metadata["labels"].get("kueue.x-k8s.io/managed").is_some(),
             has_node: !spec["nodeName"].text().is_empty()
+                || !status["containerStatuses"].items().is_empty()
                 || Condition::read(pod, "PodScheduled").is_some_and(|condition| condition.holds),
             node_coming: !status["nominatedNodeName"].text().is_empty()
                 || metadata["annotations"].get("autoscaling.x-k8s.io/consume-provisioning-request").is_some(),

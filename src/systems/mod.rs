@@ -1,5 +1,6 @@
 //! One module for each CI system: what it recognises, the pod that its template becomes, and how a runner is ended.
 
+mod fingerprint;
 pub mod kueue;
 mod labelled;
 mod legacy_arc;
@@ -13,9 +14,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::fingerprint::fingerprint;
 pub use self::labelled::JOB_PODS;
 pub use self::placement::{Ending, Placement, Pool};
-pub use self::template::{Object, Role, Template, fingerprint, template_root};
+pub use self::template::{Object, Role, Template, template_root};
 use crate::config::Config;
 use crate::facts::{self, Meta, Owner, World};
 use crate::kind::Kind;

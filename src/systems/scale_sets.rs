@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::template::{append, fill, fingerprint, position};
+use super::fingerprint;
+use super::template::{append, fill, position};
 use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template, template_root};
 use crate::catalog::Rule;
 use crate::facts::{self, Json, Owner, World};

@@ -135,37 +135,3 @@ pub fn fill(parent: &mut Value, key: &str, value: Value) {
 pub fn position(list: &Value, key: &str, value: &str) -> Option<usize> {
     list.as_array()?.iter().position(|item| item[key] == value)
 }
-
-/// A fingerprint of a template that is the same whether or not a Go program has written it back, adding empty fields.
-pub fn fingerprint(parts: &[&Value]) -> String {
-    fn trimmed(value: &Value) -> Option<Value> {
-        match value {
-            Value::Object(fields) => {
-                let fields: Map<String, Value> =
-                    fields.iter().filter_map(|(key, value)| Some((key.clone(), trimmed(value)?))).collect();
-                (!fields.is_empty()).then_some(Value::Object(fields))
-            }
-            Value::Array(items) => (!items.is_empty()).then(|| items.iter().filter_map(trimmed).collect()),
-            Value::Null | Value::Bool(false) => None,
-            Value::String(text) => (!text.is_empty()).then(|| {
-                crate::pod::Amount::parse(text).map_or_else(|| text.clone(), |amount| format!("{amount:?}")).into()
-            }),
-            Value::Number(number) => trimmed(&number.to_string().into()),
-            Value::Bool(true) => Some(value.clone()),
-        }
-    }
-    crate::text::digest(&parts.iter().map(|part| trimmed(part)).collect::<Value>().to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_round_trip_through_go_keeps_the_fingerprint() {
-        let written = json!({"containers": [{"name": "a", "resources": {"limits": {"cpu": 1, "memory": "1024Mi"}}, "tty": false}]});
-        let rewritten = json!({"containers": [{"name": "a", "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}], "securityContext": {}});
-        assert_eq!(fingerprint(&[&written]), fingerprint(&[&rewritten]));
-        assert_ne!(fingerprint(&[&written]), fingerprint(&[&json!({"containers": [{"name": "b"}]})]));
-    }
-}

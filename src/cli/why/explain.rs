@@ -52,8 +52,6 @@ pub struct Pool {
     /// Runners that are neither working nor blocked.
     pub waiting: Vec<Waiting>,
     pub recent_failures: Vec<Failure>,
-    #[serde(skip)]
-    aliases: Vec<String>,
 }
 
 /// The runners of one pool that share a cause.
@@ -84,19 +82,33 @@ pub struct Waiting {
     pub reason: &'static str,
 }
 
-impl Pool {
-    pub fn answers_to(&self, name: &str) -> bool {
-        self.name == name || self.aliases.iter().any(|alias| alias == name)
-    }
-}
-
-pub fn explain(reading: &Reading, config: &Config, now: Timestamp) -> Answer {
+/// With a `name`, only that pool, or that runner in its pool.
+pub fn explain(reading: &Reading, name: Option<&str>, config: &Config, now: Timestamp) -> Answer {
     let views = triage::survey(&reading.world, config, &Probes::new(), now);
-    let pools = views.values().map(|view| pool(view, reading, config, now)).collect();
+    let chosen = |view: &PoolView| {
+        let is_pool = |name: &str| {
+            view.pool.name == name || view.pool.object.as_ref().is_some_and(|object| object.meta.id.name == name)
+        };
+        let runner_name = name.filter(|name| !is_pool(name));
+        let is_shown = |runner: &Runner| {
+            runner_name.is_none_or(|name| {
+                runner.meta().id.name == name
+                    || runner.place.owner.as_ref().is_some_and(|owner| owner.meta.id.name == name)
+            })
+        };
+        (runner_name.is_none() || view.runners.iter().any(is_shown)).then(|| pool(view, is_shown, reading, config, now))
+    };
+    let pools = views.values().filter_map(chosen).collect();
     Answer { time: whole_seconds(now), pools, unread: reading.unread.iter().map(|kind| kind.plural()).collect() }
 }
 
-fn pool(view: &PoolView, reading: &Reading, config: &Config, now: Timestamp) -> Pool {
+fn pool(
+    view: &PoolView,
+    is_shown: impl Fn(&Runner) -> bool,
+    reading: &Reading,
+    config: &Config,
+    now: Timestamp,
+) -> Pool {
     let status =
         reading.reports.get(&view.pool.key()).map(|report| Status::read(&report["status"], view.template(), now));
     // The report says which settings are in force, so the user needs no copy of the config.
@@ -109,7 +121,7 @@ fn pool(view: &PoolView, reading: &Reading, config: &Config, now: Timestamp) -> 
         now,
     };
     let mut causes: BTreeMap<Cause, Vec<Blocked>> = BTreeMap::new();
-    for (runner, trouble) in view.troubles() {
+    for (runner, trouble) in view.troubles().filter(|(runner, _)| is_shown(runner)) {
         causes.entry(trouble.cause).or_default().push(outlook.of(runner, trouble));
     }
     let object = view.pool.object.as_ref().map(|object| &object.meta.id);
@@ -122,7 +134,6 @@ fn pool(view: &PoolView, reading: &Reading, config: &Config, now: Timestamp) -> 
         Some(valid) => (valid.status == "False").then(|| valid.message.clone()),
         None => object.and_then(|id| reading.template_errors.get(&id.uid).cloned()),
     };
-    let owners = view.runners.iter().filter_map(|runner| runner.place.owner.as_ref()).map(|owner| &owner.meta.id);
     let counts = Counts::of(view);
     // Without the pods, every runner would seem to lack one.
     let blind = reading.unread.contains(&Kind::Pod);
@@ -149,15 +160,7 @@ fn pool(view: &PoolView, reading: &Reading, config: &Config, now: Timestamp) -> 
                 runners,
             })
             .collect(),
-        waiting: view.runners.iter().filter(|_| !blind).filter_map(waiting).collect(),
-        aliases: view
-            .runners
-            .iter()
-            .map(|runner| &runner.meta().id)
-            .chain(owners)
-            .chain(object)
-            .map(|id| id.name.clone())
-            .collect(),
+        waiting: view.runners.iter().filter(|runner| !blind && is_shown(runner)).filter_map(waiting).collect(),
         recent_failures: status.map(|status| status.recent_failures).unwrap_or_default(),
     }
 }

@@ -48,16 +48,14 @@ pub async fn run(args: WhyArgs) -> Result<ExitCode, Fatal> {
     let config = Config::parse(&json!({"presets": presets}).to_string())
         .map_err(Fatal::while_("cannot switch the presets on"))?;
     let reading = read(&api, namespace, &config).await?;
-    let mut answer = explain::explain(&reading, &config, Timestamp::now());
+    let answer = explain::explain(&reading, args.name.as_deref(), &config, Timestamp::now());
     let place =
         if namespace.is_empty() { "any namespace".to_owned() } else { format!("namespace {}", text::plain(namespace)) };
-    if let Some(name) = &args.name {
-        let guess = text::nearest(name, answer.pools.iter().map(|pool| pool.name.as_str())).map(text::did_you_mean);
-        answer.pools.retain(|pool| pool.answers_to(name));
-        if answer.pools.is_empty() && answer.unread.is_empty() {
-            let hint = guess.unwrap_or_else(|| "check the name and the namespace".to_owned());
-            return Err(Fatal(format!("no pool or runner is named {} in {place}; {hint}", text::quote(name))));
-        }
+    if let Some(name) = args.name.as_ref().filter(|_| answer.pools.is_empty() && answer.unread.is_empty()) {
+        let all = explain::explain(&reading, None, &config, answer.time);
+        let guess = text::nearest(name, all.pools.iter().map(|pool| pool.name.as_str()));
+        let hint = guess.map_or_else(|| "check the name and the namespace".to_owned(), text::did_you_mean);
+        return Err(Fatal(format!("no pool or runner is named {} in {place}; {hint}", text::quote(name))));
     }
     super::print(&match args.output {
         Output::Text => render::text(&answer, &place),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::template::fingerprint;
+use super::fingerprint;
 use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template, scale_sets};
 use crate::facts::{self, Json, Owner, World};
 use crate::kind::Kind;
