@@ -177,7 +177,9 @@ impl Surveyor<'_> {
             let maker = place.maker.as_ref().unwrap_or(owner);
             replaceable = verdict(maker).is_some_and(|(probe, _)| *probe == Probe::Accepted);
             probe = Some(Arc::clone(maker));
-            let cause = if failure.starts_with("InvalidPod") { Cause::InvalidPod } else { Cause::RunnerFailed };
+            // ARC has one reason for every refusal. Its message tells a broken template from a missing account.
+            let refused = || Refusal::read(failure).map_or(Cause::InvalidPod, Refusal::cause);
+            let cause = if failure.starts_with("InvalidPod") { refused() } else { Cause::RunnerFailed };
             State::Blocked(Trouble::new(
                 cause,
                 failure.strip_prefix("InvalidPod: ").unwrap_or(failure),
