@@ -13,3 +13,4 @@ mod differential;
 mod dry_run;
 mod permissions;
 mod variations;
+mod watcher;

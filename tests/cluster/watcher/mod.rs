@@ -1,0 +1,20 @@
+//! The watcher, seen from outside: the real binary on a real API server, with [`cast`] in place of the controllers.
+//!
+//! A test that something does not happen first waits for a sign that it could have, usually [`cast::Stage::barrier`].
+
+mod cast;
+
+mod budget;
+mod cleanup;
+mod creation;
+mod faults;
+mod kueue;
+mod leadership;
+mod legacy_arc;
+mod races;
+mod recording;
+mod reported_only;
+mod reports;
+mod safety;
+mod tekton;
+mod why;

@@ -1,0 +1,104 @@
+//! Runners that look stuck, and must never be removed.
+
+use serde_json::json;
+
+use super::cast::{STARTING, ScaleSet, Stage};
+use super::cast::{condition, job_pod, kubelet, labelled_job, labelled_pod, name_of, owned_by, pod, with_sidecar};
+use crate::support::merged;
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_runner_that_works_or_waits_is_never_removed() {
+    let stage = Stage::new(&json!({}));
+    let api = &stage.api;
+    ScaleSet::new(api, "running", 1, &with_sidecar()).reconcile(kubelet::sidecar_image_missing);
+    let busy = ScaleSet::new(api, "busy", 1, &json!({}));
+    busy.reconcile(kubelet::creating);
+    busy.assign_job(&busy.runner(0));
+    kubelet::image_missing(api, &busy.runner(0));
+    let gates = json!({"spec": {"schedulingGates": [{"name": "example.com/queue"}]}});
+    ScaleSet::new(api, "gated", 1, &gates).reconcile(|_, _| ());
+    ScaleSet::new(api, "unschedulable", 1, &json!({})).reconcile(kubelet::no_node);
+    ScaleSet::new(api, "pulling", 1, &json!({})).reconcile(kubelet::creating);
+    // ARC itself ends a scale set's runner whose container has exited.
+    ScaleSet::new(api, "finished", 1, &with_sidecar()).reconcile(kubelet::runner_exited);
+    // No container is named `runner`, so any that runs may be the runner.
+    let containers = ["agent", "cache"].map(|name| json!({"name": name, "image": "registry.invalid/agent:1"}));
+    api.create(&labelled_pod("unnamed", &json!({"spec": {"containers": containers}})));
+    kubelet::sidecar_image_missing(api, "unnamed");
+
+    stage.await_event("Pod", "unschedulable-runner-0", "StartBlocked", &["Unschedulable"]);
+    stage.await_report("gated", &json!({"queued": 1, "blocked": 0}));
+    stage.await_report("pulling", &json!({"starting": 1, "blocked": 0}));
+    stage.barrier();
+    assert!(stage.removal_calls().is_empty(), "{:?}", stage.removal_calls());
+    for pod in ["gated-runner-0", "pulling-runner-0"] {
+        assert!(condition(&api.get("Pod", pod).unwrap(), STARTING).is_null());
+        assert!(stage.events("Pod", pod, "StartBlocked").is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_forged_owner_reference_reaches_nobody() {
+    let stage = Stage::new(&json!({}));
+    let api = &stage.api;
+    let set = ScaleSet::new(api, "victim", 1, &json!({}));
+    set.reconcile(kubelet::start);
+    let podless = set.add_runner();
+    set.register(&podless);
+    let [working, podless] = [set.runner(0), podless].map(|name| api.get("EphemeralRunner", &name).unwrap());
+    let other_uid = json!({"metadata": {"uid": "11111111-2222-3333-4444-555555555555"}});
+    let job = api.create(&labelled_job("build", &json!({})));
+
+    let runner_pod = |name| pod(name, &json!({"actions-ephemeral-runner": "True"}), &json!({}));
+    let forgeries = [
+        owned_by(&working, runner_pod("right-uid")),
+        owned_by(&merged(podless, &other_uid), runner_pod("victim-runner-1")),
+        runner_pod("no-owner"),
+    ];
+    for forgery in &forgeries {
+        let name = name_of(forgery);
+        api.create(forgery);
+        kubelet::image_missing(api, name);
+        stage.await_event("Pod", name, "StartBlocked", &["ImageNotFound"]);
+    }
+    // It names a runner Job, and does not match that Job's selector.
+    let labels = json!({"metadata": {"labels": {"batch.kubernetes.io/controller-uid": "another"}}});
+    api.create(&merged(job_pod(&job, "not-selected"), &labels));
+    kubelet::image_missing(api, "not-selected");
+    api.create(&pod("no-runner", &json!({}), &json!({})));
+    kubelet::image_missing(api, "no-runner");
+
+    stage.barrier();
+    assert!(stage.removal_calls().is_empty(), "{:?}", stage.removal_calls());
+    stage.await_report("victim", &json!({"working": 1, "blocked": 0}));
+    let bystanders = [
+        ("AutoscalingRunnerSet", "victim"),
+        ("EphemeralRunner", "victim-runner-0"),
+        ("EphemeralRunner", "victim-runner-1"),
+        ("Job", "build"),
+        ("Pod", "no-runner"),
+    ];
+    for (kind, name) in bystanders {
+        assert!(stage.events(kind, name, "StartBlocked").is_empty(), "{kind} {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_long_pull_after_an_earlier_429_is_given_its_time() {
+    let stage = Stage::new(&json!({"cleanup": {"grace": {"transient": "1s"}}}));
+    let set = ScaleSet::new(&stage.api, "linux", 2, &json!({}));
+    set.spare(true);
+    set.reconcile(kubelet::throttled);
+    stage.await_report("linux", &json!({"blocked": 2}));
+    kubelet::pull_again(&stage.api, &set.runner(0));
+    set.spare(false);
+
+    stage.await_deletion("EphemeralRunner", &set.runner(1));
+    stage.barrier();
+    kubelet::start(&stage.api, &set.runner(0));
+    stage.await_event("Pod", &set.runner(0), "Recovered", &[]);
+    assert_eq!(stage.removed(), ["ephemeralrunners/linux-runner-1"]);
+}

@@ -1,0 +1,146 @@
+//! `runner-gate why`, as a person with read access runs it.
+
+use std::path::PathBuf;
+use std::process::Output;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::cast::{Fault, Proxy, ScaleSet, Stage, kubelet, labelled_pod, mount_without_volume};
+use crate::support::{Api, Cluster, Gate, Scratch, eventually, items, text};
+
+/// A user whose default namespace is that of `api`.
+struct Reader {
+    kubeconfig: PathBuf,
+    proxy: Proxy,
+}
+
+impl Reader {
+    /// One who may list these resources there, and do nothing else.
+    fn new(api: &Api, resources: &[&str]) -> Self {
+        let cluster = Cluster::shared();
+        let metadata = json!({"name": "reader"});
+        api.create(&json!({"kind": "ServiceAccount", "metadata": metadata}));
+        let rules = json!([{"apiGroups": ["*"], "resources": resources, "verbs": ["list"]}]);
+        api.create(&json!({"kind": "Role", "metadata": metadata, "rules": rules}));
+        api.create(&json!({
+            "kind": "RoleBinding", "metadata": metadata, "roleRef": {"kind": "Role", "name": "reader"},
+            "subjects": [{"kind": "ServiceAccount", "name": "reader", "namespace": api.namespace}],
+        }));
+        let token = cluster.token(&api.namespace, "reader");
+        eventually("the role holds", || api.client.with_token(&token).is_ok(&api.path("Pod")));
+        let proxy = Proxy::new(&cluster);
+        Self { kubeconfig: proxy.kubeconfig(&cluster, &token, &api.namespace), proxy }
+    }
+
+    fn run(&self, arguments: &[&str]) -> Output {
+        let dir = Scratch::new();
+        let output =
+            Gate::command(dir.path()).arg("why").arg("--kubeconfig").arg(&self.kubeconfig).args(arguments).output();
+        let writes = self.proxy.calls(|call| call.method != "GET");
+        assert!(writes.is_empty(), "{writes:?}");
+        output.unwrap()
+    }
+
+    #[track_caller]
+    fn text(&self, arguments: &[&str]) -> String {
+        let output = self.run(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.text(&[arguments, &["--output", "json"]].concat())).unwrap()
+    }
+
+    /// What it says when it fails.
+    #[track_caller]
+    fn error(&self, arguments: &[&str]) -> String {
+        let output = self.run(arguments);
+        assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
+        String::from_utf8(output.stderr).unwrap()
+    }
+}
+
+#[track_caller]
+fn assert_has(output: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(output.contains(part), "{part:?} is not in:\n{output}");
+    }
+}
+
+fn names(list: &Value) -> Vec<&str> {
+    items(list).iter().map(|item| text(&item["name"])).collect()
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn it_explains_every_pool_where_runner_gate_is_not_installed() {
+    let api = Cluster::shared().namespace("runners");
+    let set = ScaleSet::new(&api, "linux", 4, &json!({}));
+    set.reconcile(kubelet::creating);
+    kubelet::start(&api, &set.runner(0));
+    kubelet::image_missing(&api, &set.runner(1));
+    kubelet::image_missing(&api, &set.runner(2));
+    ScaleSet::new(&api, "broken", 1, &mount_without_volume()).reconcile(kubelet::start);
+    api.create(&labelled_pod("bare", &json!({})));
+    kubelet::fail_pull(&api, "bare", "429 Too Many Requests \u{1b}[2J");
+    let reader = Reader::new(&api, &["*"]);
+
+    let all = reader.text(&[]);
+    assert_has(
+        &all,
+        &["linux (AutoscalingRunnerSet): 1 working, 2 blocked, 1 starting", "ImageNotFound (likely): 2 runners"],
+    );
+    assert_has(&all, &["registry.invalid/runner:1: not found", "Check the image's name", "clean-up: none"]);
+    assert_has(&all, &["The template is invalid", "InvalidPod", "wrok", "RegistryThrottled"]);
+    assert!(!all.contains('\u{1b}') && !all.contains("incomplete"), "{all}");
+
+    assert_eq!(names(&reader.json(&[])["pools"]), ["broken", "labelled.runners", "linux"]);
+    let answer = reader.json(&[&set.runner(1), "-n", &api.namespace]);
+    assert_eq!(names(&answer["pools"]), ["linux"]);
+    let pool = &answer["pools"][0];
+    assert_eq!(json!([pool["working"], pool["blocked"], pool["watched"]]), json!([1, 2, false]));
+    assert_eq!(pool["causes"][0]["cause"], "ImageNotFound");
+    assert_eq!(names(&pool["causes"][0]["runners"]), [set.runner(1), set.runner(2)]);
+    assert_eq!(names(&pool["waiting"]), [set.runner(3)]);
+
+    assert_has(&reader.error(&["linx"]), &["linx", "did you mean \"linux\""]);
+    reader.proxy.inject(Fault::Status(503), |call| call.path.ends_with("/ephemeralrunners"));
+    assert_has(&reader.error(&[]), &["ephemeralrunners", "503"]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn it_says_when_clean_up_will_act_by_the_settings_in_force() {
+    let stage = Stage::new(&json!({"cleanup": {"grace": {"transient": "2h"}}}));
+    ScaleSet::new(&stage.api, "throttled", 1, &json!({})).reconcile(kubelet::throttled);
+    stage.churn_until_paused(&ScaleSet::new(&stage.api, "paused", 4, &json!({})));
+    stage.await_report("throttled", &json!({"blocked": 1}));
+    let reader = Reader::new(&stage.api, &["*"]);
+    let time = |value: &Value| text(value).parse::<Timestamp>().unwrap();
+
+    let answer = reader.json(&["throttled"]);
+    let runner = &answer["pools"][0]["causes"][0]["runners"][0];
+    assert_eq!(time(&runner["cleanupAt"]).duration_since(time(&runner["since"])), SignedDuration::from_hours(2));
+
+    let answer = reader.json(&["paused"]);
+    let pool = &answer["pools"][0];
+    assert!(time(&pool["cleanupPausedUntil"]) > time(&answer["time"]));
+    assert_eq!(pool["causes"][0]["runners"][0]["cleanupAt"], pool["cleanupPausedUntil"]);
+    assert_has(&reader.text(&["paused"]), &["Clean-up is paused", "EphemeralRunner"]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_missing_permission_narrows_the_answer_and_is_named() {
+    let api = Cluster::shared().namespace("runners");
+    ScaleSet::new(&api, "linux", 1, &json!({})).reconcile(kubelet::image_missing);
+    let reader = Reader::new(&api, &["pods"]);
+
+    assert_has(&reader.text(&[]), &["ImageNotFound", "linux-runner-0", "incomplete", "events", "ephemeralrunners"]);
+    let unread = |arguments| reader.json(arguments)["unread"].take();
+    assert!(items(&unread(&[])).contains(&json!("events")) && !items(&unread(&[])).contains(&json!("pods")));
+    assert!(items(&unread(&["-A"])).contains(&json!("pods")));
+}
