@@ -107,8 +107,11 @@ impl Announcer<'_> {
         if let Some(trouble) = news.blocked {
             let reason =
                 if trouble.cause.class() == Class::Creation { Reason::FailedCreate } else { Reason::StartBlocked };
-            let text =
-                format!("{}. What to do: {}", text::excerpt(&trouble.evidence, EVIDENCE_BYTES), trouble.cause.advice());
+            let text = format!(
+                "{}. What to do: {}",
+                text::excerpt(trouble.evidence.trim_end_matches('.'), EVIDENCE_BYTES),
+                trouble.cause.advice()
+            );
             result = self.broadcast(runner, pool, reason, trouble.cause.name(), &text).await;
             if result.is_ok() {
                 memo.told = Some((trouble.cause, runner.place.pool.name.clone()));
