@@ -1,4 +1,4 @@
-//! Legacy ARC: RunnerDeployments, RunnerSets and hand-written Runners.
+//! Legacy ARC: the pods of a RunnerDeployment, a RunnerSet and a hand-written Runner.
 
 use serde_json::{Value, json};
 
