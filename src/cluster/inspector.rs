@@ -32,6 +32,8 @@ pub struct Inspection {
     pub evidence: Evidence,
     /// Sentences for a person; empty if every call was answered.
     pub gaps: Vec<String>,
+    /// The dry run got no answer, and may get one later.
+    pub unanswered: bool,
 }
 
 pub struct Inspector {
@@ -64,10 +66,10 @@ impl Inspector {
         let turn = async { Some((self.admitted.try_acquire().ok()?, self.running.acquire().await.ok()?)) };
         let Ok(Some(_turn)) = timeout_at(deadline, turn).await else {
             self.count("unanswered");
-            return built_in(vec!["no dry run: too many at once".to_owned()]);
+            return Inspection { unanswered: true, ..built_in(vec!["no dry run: too many at once".to_owned()]) };
         };
         let (mut gaps, mut lookup_gaps) = (Vec::new(), Vec::new());
-        let (answers, missing) = tokio::join!(
+        let ((answers, unanswered), missing) = tokio::join!(
             self.dry_run(namespace, pod.clone(), deadline, &mut gaps),
             self.look_up(namespace, &pod, deadline, config, &mut lookup_gaps)
         );
@@ -81,12 +83,19 @@ impl Inspector {
             .and_then(|old| old.trial(config));
         let mut old = Evidence::default();
         if let Some(pod) = old_pod {
-            old.answers = self.dry_run(namespace, pod, deadline, &mut gaps).await;
+            (old.answers, _) = self.dry_run(namespace, pod, deadline, &mut gaps).await;
         }
-        Inspection { findings: case.findings_with(&evidence, &old, config), evidence, gaps }
+        Inspection { findings: case.findings_with(&evidence, &old, config), evidence, gaps, unanswered }
     }
 
-    async fn dry_run(&self, namespace: &str, mut pod: Value, deadline: Instant, gaps: &mut Vec<String>) -> Vec<Answer> {
+    /// Also says whether it ended with no answer, for a reason other than a missing permission.
+    async fn dry_run(
+        &self,
+        namespace: &str,
+        mut pod: Value,
+        deadline: Instant,
+        gaps: &mut Vec<String>,
+    ) -> (Vec<Answer>, bool) {
         let mut answers = Vec::new();
         loop {
             let answer =
@@ -105,7 +114,7 @@ impl Inspector {
                                 );
                             }
                             gaps.push(format!("no dry run: {error}"));
-                            return answers;
+                            return (answers, !forbidden);
                         };
                         answer
                     }
@@ -114,7 +123,7 @@ impl Inspector {
             let again = admission::retry(&mut pod, &answer);
             answers.push(answer);
             if !again {
-                return answers;
+                return (answers, false);
             }
         }
     }

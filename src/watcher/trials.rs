@@ -15,7 +15,7 @@ use crate::finding;
 use crate::triage::{PoolKey, PoolView, Probe, Probes, after};
 
 const PROBE_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
-/// For a template that only this cluster refuses, since a namespace's policy can change.
+/// For a template whose dry run got no answer, or that only this cluster refuses: a namespace's policy can change.
 const RECHECK: SignedDuration = SignedDuration::from_mins(5);
 /// For an object that could not be read.
 const RETRY: SignedDuration = SignedDuration::from_secs(10);
@@ -65,9 +65,8 @@ impl Trials {
                 }
                 (Purpose::Validity, Some(inspection)) => {
                     self.validity.insert(key.clone(), finding::summary(&inspection.findings).map_or(Ok(()), Err));
-                    let may_change = inspection.findings.iter().any(|finding| {
-                        finding.is_error() && (finding.rule.is_cluster() || inspection.evidence.answers.is_empty())
-                    });
+                    let may_change = inspection.unanswered
+                        || inspection.findings.iter().any(|finding| finding.is_error() && finding.rule.is_cluster());
                     if may_change { after(now, RECHECK) } else { Timestamp::MAX }
                 }
             };
