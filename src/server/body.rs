@@ -57,6 +57,10 @@ pub struct Received {
 }
 
 impl Received {
+    pub fn is_small(&self) -> bool {
+        self.share.is_none()
+    }
+
     pub fn is_large(&self) -> bool {
         self.bytes.len() > MEDIUM
     }

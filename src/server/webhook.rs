@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use futures::FutureExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::body::{self, Budget, Received};
 use super::lane::Lane;
@@ -91,11 +91,9 @@ impl Webhook {
             Err(error) => return self.reject(error.status(), &error),
         };
         let started = Instant::now();
-        let weight = Some(&body).filter(|body| !body.is_large()).map(|body| Size::of(&body.bytes).parsed_bytes());
-        let response = match weight.filter(|weight| *weight <= LIGHT) {
-            Some(weight) => self.answer(route, &body.bytes, Some(weight)).await,
-            None => self.answer_heavy(route, body).await,
-        };
+        let light = body.is_small() || (!body.is_large() && Size::of(&body.bytes).parsed_bytes() <= LIGHT);
+        let response =
+            if light { self.answer(route, &body.bytes, true).await } else { self.answer_heavy(route, body).await };
         self.metrics.review_duration.get_or_create(&[("route", route.name())]).observe(started.elapsed().as_secs_f64());
         response
     }
@@ -106,20 +104,22 @@ impl Webhook {
         let answer = self.heavy.run(body::PATIENCE, move || {
             // Moved as a whole, so that its share of the budget is held for as long as its bytes.
             let body = body;
-            webhook.answer(route, &body.bytes, None).now_or_never()
+            webhook.answer(route, &body.bytes, false).now_or_never()
         });
         answer.await.flatten().unwrap_or_else(|| self.reject(body::Error::Busy.status(), &body::Error::Busy))
     }
 
-    /// Only a review with a `weight` may wait for the cluster.
-    async fn answer(&self, route: Route, body: &[u8], weight: Option<usize>) -> Response {
+    async fn answer(&self, route: Route, body: &[u8], may_wait: bool) -> Response {
         let review = match Review::parse(body) {
             Ok(review) => review,
             Err(error) => return self.reject(StatusCode::BAD_REQUEST, &error),
         };
         let case = (route == Route::Validate).then(|| Case::of_review(&review, &self.config)).flatten();
         let verdict = match (&case, route) {
-            (Some(case), _) => self.validate(&review, case, weight).await,
+            (Some(case), _) => {
+                let room = (may_wait && case.kind != Kind::Pod).then(|| self.room_to_wait(body)).flatten();
+                self.validate(&review, case, room.is_some()).await
+            }
             (None, Route::Validate) => Verdict::of_findings(Vec::new(), self.config.mode),
             (None, Route::Mutate) => Verdict::of_mutation(admission::mutate(&review, &self.config), self.config.mode),
         };
@@ -136,12 +136,14 @@ impl Webhook {
         }
     }
 
-    async fn validate(&self, review: &Review<'_>, case: &Case, weight: Option<usize>) -> Verdict {
-        let weight = weight.filter(|_| case.kind != Kind::Pod).and_then(|weight| u32::try_from(weight).ok());
-        let room = weight.and_then(|weight| self.waiting.try_acquire_many(weight).ok());
-        let mut findings = match (&self.backend, &room) {
+    fn room_to_wait(&self, body: &[u8]) -> Option<SemaphorePermit<'_>> {
+        self.waiting.try_acquire_many(Size::of(body).parsed_bytes().try_into().ok()?).ok()
+    }
+
+    async fn validate(&self, review: &Review<'_>, case: &Case, ask_cluster: bool) -> Verdict {
+        let mut findings = match &self.backend {
             // Boxed, so that the reviews of Pods do not carry its state around.
-            (Backend::Cluster { inspector, .. }, Some(_)) => {
+            Backend::Cluster { inspector, .. } if ask_cluster => {
                 Box::pin(inspector.inspect(case, &case.new.namespace, &self.config)).await.findings
             }
             _ => case.findings(&self.config),
