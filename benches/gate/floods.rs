@@ -84,13 +84,13 @@ fn maps(count: usize) -> Value {
 
 /// Templates of several sizes, up to the largest that gets a dry run.
 fn waiting() -> Vec<String> {
-    [8000, 2000, 500].map(|count| body(&creating(&pool(&maps(count))))).into()
+    [5500, 2000, 500].map(|count| body(&creating(&pool(&maps(count))))).into()
 }
 
 /// Objects just under the bounds on maps and values, in the shapes that take the most room and draw the most findings.
 fn costliest() -> Vec<String> {
-    let (most, rebuilt) = (99_000, 24_900);
-    let labels: Map<String, Value> = (0..490_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
+    let (most, rebuilt) = (74_900, 24_900);
+    let labels: Map<String, Value> = (0..299_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
     let claims = list(rebuilt / 2, |index| json!({"metadata": {"name": format!("-{index}")}}));
     let reviews = [
         creating(&runner_pod("a", &json!({"spec": {"containers": tiny_maps(most)}}))),

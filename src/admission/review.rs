@@ -12,7 +12,7 @@ use crate::pod::Pod;
 use crate::text;
 
 /// The longest review whose Pod is parsed along with it. That is too short to hold too many maps.
-const ONE_PASS_BYTES: usize = 128 << 10;
+const ONE_PASS_BYTES: usize = 64 << 10;
 /// The answer repeats the uid, which the API server makes 36 bytes long.
 const UID_BYTES: usize = 1024;
 

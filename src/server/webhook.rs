@@ -24,7 +24,7 @@ use crate::text;
 use crate::watcher::Denials;
 
 /// The most that a review may take once parsed, if it is to be judged at once and tried on the cluster.
-const LIGHT: usize = 6 << 20;
+const LIGHT: usize = 4 << 20;
 /// The room for all the parsed reviews that wait for the cluster. Beyond it, the built-in rules decide.
 const WAITING: usize = 3 * LIGHT;
 
