@@ -83,9 +83,16 @@ fn slow_bodies_of_any_size_hold_up_no_review_and_are_refused() {
 #[test]
 fn two_thousand_idle_connections_stay_usable_and_give_way_to_a_crowd() {
     let (_gate, dialer) = dev();
-    let mut idle: Vec<Wire> = (0..2000).map(|_| served(&dialer)).collect();
+    let used = |_| {
+        let mut wire = dialer.connect().unwrap();
+        wire.send("GET /healthz HTTP/1.1\r\nhost: gate\r\n\r\n").unwrap();
+        assert_eq!(wire.reply().unwrap().code, 200);
+        wire
+    };
+    let mut idle: Vec<Wire> = at_once(4, |_| Vec::from_iter((0..500).map(used))).into_iter().flatten().collect();
     assert_judged(&idle[0].post("/validate", &review()).unwrap());
-    let _crowd: Vec<Wire> = (0..300).map(|_| served(&dialer)).collect();
+    let _crowd: Vec<Wire> = (0..300).map(used).collect();
+    served(&dialer);
     assert!(idle[1999].ends());
 }
 

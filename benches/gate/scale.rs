@@ -22,7 +22,6 @@ const MARKS: usize = 4;
 /// ARC's and the kubelet's part.
 struct Fleet {
     api: Api,
-    template: Value,
     /// The EphemeralRunnerSet of each pool.
     sets: Vec<Value>,
 }
@@ -35,15 +34,15 @@ impl Fleet {
             let top = api.create(&objects::scale_set(&name, &template));
             api.create(&owned(objects::ephemeral_runner_set(&name, &template), &top))
         };
-        Self { sets: (0..pools).map(pool).collect(), api, template }
+        Self { sets: (0..pools).map(pool).collect(), api }
     }
 
     /// Adds a runner with its pod, and returns their name.
-    fn add(&self, index: usize) -> String {
+    fn add(&self, index: usize, template: &Value) -> String {
         let set = &self.sets[index / STUCK % self.sets.len()];
         let name = format!("{}-runner-{index}", text(&set["metadata"]["name"]));
-        let runner = self.api.create(&owned(objects::ephemeral_runner(&name, &self.template), set));
-        let mut pod = owned(objects::runner_pod(&name, &self.template), &runner);
+        let runner = self.api.create(&owned(objects::ephemeral_runner(&name, template), set));
+        let mut pod = owned(objects::runner_pod(&name, template), &runner);
         pod["spec"]["nodeName"] = "node".into();
         let pod = self.api.create(&pod);
         let (now, stuck) = (&pod["metadata"]["creationTimestamp"], index.is_multiple_of(STUCK));
@@ -57,7 +56,7 @@ impl Fleet {
         let init = items(&pod["spec"]["initContainers"]);
         let status = json!({
             "phase": phase,
-            "initContainerStatuses": [status(&init[0], &done), status(&init[1], &running)],
+            "initContainerStatuses": Value::from_iter(init.iter().zip([&done, &running]).map(|(container, state)| status(container, state))),
             "containerStatuses": [status(&pod["spec"]["containers"][0], &state)],
         });
         self.api.patch_status("Pod", &name, &status);
@@ -80,10 +79,12 @@ impl Fleet {
         json!({"waiting": {"reason": "ErrImagePull", "message": error}})
     }
 
-    /// Runners come and go in waves, so that the watcher sees each of them alive.
+    /// Runners come and go in waves, so that the watcher sees each of them alive. They have one container,
+    /// which spares the API server most of the time that this takes.
     fn churn(&self, indices: Range<usize>) {
+        let template = objects::template("");
         for first in indices.clone().step_by(500) {
-            let names = in_parallel(first..indices.end.min(first + 500), |index| self.add(index));
+            let names = in_parallel(first..indices.end.min(first + 500), |index| self.add(index, &template));
             in_parallel(0..names.len(), |index| {
                 self.api.delete("Pod", &names[index]);
                 self.api.delete("EphemeralRunner", &names[index]);
@@ -133,10 +134,11 @@ pub fn run(targets: &mut Targets, divisor: usize) {
     let runners = pools * RUNNERS_PER_POOL;
     let cluster = Cluster::private();
     let fleet = Fleet::new(cluster.namespace("runners"), pools);
+    let template = usual_template();
     in_parallel(0..runners, |index| {
         let status =
             json!({"runnerId": index + 1, "phase": if index.is_multiple_of(STUCK) { "Pending" } else { "Running" }});
-        fleet.api.patch_status("EphemeralRunner", &fleet.add(index), &status);
+        fleet.api.patch_status("EphemeralRunner", &fleet.add(index, &template), &status);
     });
     in_parallel(0..others, |index| {
         fleet.api.create(&objects::pod(&format!("other-{index}"), &json!({"app": "other"}), &objects::template("")));
