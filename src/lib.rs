@@ -27,5 +27,5 @@ mod watcher;
 pub use cli::run;
 
 #[cfg(fuzzing)]
-#[path = "../fuzz/entry.rs"]
+#[path = "../.fuzz/entry.rs"]
 pub mod fuzz;
