@@ -98,13 +98,14 @@ fn it_explains_every_pool_where_runner_gate_is_not_installed() {
     assert!(!all.contains('\u{1b}') && !all.contains("incomplete"), "{all}");
 
     assert_eq!(names(&reader.json(&[])["pools"]), ["broken", "labelled.runners", "linux"]);
-    let answer = reader.json(&[&set.runner(1), "-n", &api.namespace]);
+    let answer = reader.json(&["linux", "-n", &api.namespace]);
     assert_eq!(names(&answer["pools"]), ["linux"]);
     let pool = &answer["pools"][0];
     assert_eq!(json!([pool["working"], pool["blocked"], pool["watched"]]), json!([1, 2, false]));
     assert_eq!(pool["causes"][0]["cause"], "ImageNotFound");
     assert_eq!(names(&pool["causes"][0]["runners"]), [set.runner(1), set.runner(2)]);
     assert_eq!(names(&pool["waiting"]), [set.runner(3)]);
+    assert_eq!(names(&reader.json(&[&set.runner(1)])["pools"][0]["causes"][0]["runners"]), [set.runner(1)]);
 
     assert_has(&reader.error(&["linx"]), &["linx", "did you mean \"linux\""]);
     reader.proxy.inject(Fault::Status(503), |call| call.path.ends_with("/ephemeralrunners"));
