@@ -38,7 +38,8 @@ model! {
         name: String,
         secret_name: String,
         optional: bool,
-        default_mode: Option<i32>,
+        /// Parsed by the rule: inside a projected volume it is an unknown field, which may hold anything.
+        default_mode: Option<Value>,
         items: Vec<FileItem>,
     }
 

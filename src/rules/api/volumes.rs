@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{claim_template, downward, storage};
 use crate::catalog::Rule;
-use crate::pod::{FileItem, Files, Pod, Projected, Syntax, Volume};
+use crate::pod::{self, FileItem, Files, Pod, Projected, Syntax, Volume};
 use crate::rules::At;
 use crate::text::quote;
 
@@ -67,15 +67,15 @@ fn source(at: At<'_>, volume: &Volume) {
     });
     at.some("secret", volume.secret.as_ref(), |at, files| {
         at.key("secretName").required(&files.secret_name, "the Secret's name");
-        mode(at, "defaultMode", files.default_mode);
+        default_mode(at, files);
         at.each("items", &files.items, keyed_file);
     });
     at.some("configMap", volume.config_map.as_ref(), |at, files| {
-        mode(at, "defaultMode", files.default_mode);
+        default_mode(at, files);
         named_files(at, files);
     });
     at.some("downwardAPI", volume.downward_api.as_ref(), |at, files| {
-        mode(at, "defaultMode", files.default_mode);
+        default_mode(at, files);
         at.each("items", &files.items, downward_file);
     });
     at.some("projected", volume.projected.as_deref(), projected);
@@ -86,6 +86,13 @@ fn source(at: At<'_>, volume: &Volume) {
         Some(template) => claim_template::check(at.key("volumeClaimTemplate"), template),
         None => at.key("volumeClaimTemplate").report("is missing", "describe the claim to create"),
     });
+}
+
+fn default_mode(at: At<'_>, files: &Files) {
+    match files.default_mode.as_ref().map(pod::parse).transpose() {
+        Ok(parsed) => mode(at, "defaultMode", parsed),
+        Err(finding) => at.rule(Rule::Malformed).key("defaultMode").report(finding.message, finding.fix),
+    }
 }
 
 fn mode(at: At<'_>, key: &str, mode: Option<i32>) {
@@ -162,6 +169,14 @@ fn projected(at: At<'_>, projected: &Projected) {
 #[cfg(test)]
 mod tests {
     use crate::rules::testing::*;
+
+    #[test]
+    fn a_projected_source_has_no_default_mode_to_judge() {
+        let source = "{configMap: {name: a, defaultMode: '0644'}}";
+        accepts(&spec(&format!("volumes: [{{name: a, projected: {{sources: [{source}]}}}}]")));
+        let volume = spec("volumes: [{name: a, configMap: {name: a, defaultMode: '0644'}}]");
+        rejects(&volume, "api/malformed spec.volumes[0].configMap.defaultMode");
+    }
 
     #[test]
     fn a_volume_has_at_most_one_source() {
