@@ -62,6 +62,14 @@ model! {
         #[serde(rename = "downwardAPI")]
         downward_api: Option<Files>,
         service_account_token: Option<Token>,
+        #[serde(rename = "podCertificate")]
+        _pod_certificate: Option<PodCertificate>,
+    }
+
+    /// Behind a feature gate. The API server drops it, but only after it has parsed.
+    struct PodCertificate {
+        #[serde(rename = "maxExpirationSeconds")]
+        _max_expiration_seconds: i32,
     }
 
     struct Token {

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::objects::{creating, errors};
+use crate::support::objects::{creating, errors, template};
 use crate::support::{Api, Cluster, Gate, Reply, merged, text};
 use crate::variations::Variations;
 
@@ -39,6 +39,22 @@ impl Judges {
     }
 }
 
+/// Pods on both sides of the limits that are too large for an edit to meet.
+fn at_size_limits() -> impl Iterator<Item = Value> {
+    [0, 1].into_iter().flat_map(|over| {
+        let long = |length: usize| "a".repeat(length + over);
+        let context = |context: Value| json!({"spec": {"securityContext": context}});
+        let searches: Vec<String> = std::iter::repeat_n("a".repeat(250), 8).chain([long(40)]).collect();
+        [
+            json!({"metadata": {"annotations": {"a": long(256 * 1024 - 1)}}}),
+            json!({"spec": {"dnsConfig": {"searches": searches}}}),
+            context(json!({"appArmorProfile": {"type": "Localhost", "localhostProfile": long(4095)}})),
+            context(json!({"windowsOptions": {"gmsaCredentialSpec": long(64 * 1024)}})),
+        ]
+        .map(|fields| merged(template(""), &fields))
+    })
+}
+
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn the_api_rules_agree_with_the_api_server() {
@@ -53,6 +69,11 @@ fn the_api_rules_agree_with_the_api_server() {
         assert!(errors.is_empty() && (reply.is_success() || !exact), "{seed}: {errors:?} {}", reply.message());
         reply.is_success()
     });
+
+    for pod in at_size_limits() {
+        let (reply, errors) = judges.judge(&pod);
+        assert_eq!(reply.is_success(), errors.is_empty(), "{errors:?} {}", reply.message());
+    }
 
     let mut rng = fastrand::Rng::with_seed(setting("RUNNER_GATE_TEST_SEED", 1));
     let cases = setting("RUNNER_GATE_TEST_CASES", 2000);

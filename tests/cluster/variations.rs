@@ -117,6 +117,9 @@ impl Variations {
             (Value::String(_), 0..2) => self.like(rng, place)?,
             (Value::String(_), _) => self.edge(rng, &place.key),
             (Value::Array(_), 0) => json!([]),
+            (Value::Array(list), 1) if list.first()?.is_string() => {
+                json!(vec![&list[0]; rng.choice([3, 4, 8, 9, 32, 33])?])
+            }
             (Value::Array(_), _) => {
                 let donor = self.like(rng, place)?;
                 let item = rng.choice(items(&donor))?;

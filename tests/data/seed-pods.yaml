@@ -1,4 +1,5 @@
-# Valid pods that together use every field of a 1.34 Pod. The differential test edits them and mixes their parts.
+# Valid pods that together use every field that a new pod may have in 1.34.
+# The differential test edits them and mixes their parts.
 ---
 metadata:
   name: containers
@@ -134,8 +135,8 @@ spec:
   volumes:
     - {name: nfs, nfs: {server: nfs.example.com, path: /exports, readOnly: true}}
     - {name: csi, csi: {driver: csi.example.com, fsType: ext4, volumeAttributes: {a: b}, nodePublishSecretRef: {name: a}}}
-    - {name: cephfs, cephfs: {monitors: ["192.0.2.1:6789"], path: /, user: ci, secretRef: {name: ceph}}}
-    - {name: rbd, rbd: {monitors: ["192.0.2.1:6789"], image: cache, pool: ci, secretRef: {name: ceph}}}
+    - {name: cephfs, cephfs: {monitors: ["192.0.2.1:6789"], path: /, user: ci, secretFile: /a, secretRef: {name: ceph}}}
+    - {name: rbd, rbd: {monitors: ["192.0.2.1:6789"], image: cache, pool: ci, keyring: /a, secretRef: {name: ceph}}}
     - {name: gluster, glusterfs: {endpoints: gluster, path: cache}}
     - {name: fc, fc: {targetWWNs: [500a0982991b8dc5], lun: 2}}
     - {name: wwid, fc: {wwids: [3600508b400105e21]}}
@@ -150,7 +151,7 @@ spec:
         chapAuthDiscovery: true
         chapAuthSession: false
         secretRef: {name: chap}
-    - {name: quobyte, quobyte: {registry: "a.example.com:7861,[::1]:7861", volume: cache, tenant: ci, user: ci}}
+    - {name: quobyte, quobyte: {registry: "a.example.com:7861,[::1]:7861", volume: cache, tenant: ci, user: ci, group: ci}}
 ---
 metadata: {name: plugin-storage}
 spec:
@@ -168,9 +169,18 @@ spec:
     - {name: git, gitRepo: {repository: "https://example.com/a.git", revision: main, directory: src}}
     - {name: photon, photonPersistentDisk: {pdID: "1"}}
     - {name: portworx, portworxVolume: {volumeID: "1"}}
-    - {name: scaleio, scaleIO: {gateway: "https://example.com", system: a, volumeName: a, secretRef: {name: a}}}
+    - name: scaleio
+      scaleIO:
+        gateway: https://example.com
+        system: a
+        volumeName: a
+        protectionDomain: a
+        storagePool: a
+        storageMode: ThinProvisioned
+        sslEnabled: true
+        secretRef: {name: a}
     - {name: storageos, storageos: {volumeName: cache, volumeNamespace: ci, secretRef: {name: a}}}
-    - {name: vsphere, vsphereVolume: {volumePath: "[store] cache.vmdk"}}
+    - {name: vsphere, vsphereVolume: {volumePath: "[store] cache.vmdk", storagePolicyID: "1", storagePolicyName: a}}
 ---
 metadata: {name: resources}
 spec:
@@ -280,7 +290,7 @@ spec:
     fsGroupChangePolicy: Always
     supplementalGroups: [123]
     supplementalGroupsPolicy: Strict
-    seLinuxOptions: {level: "s0:c1"}
+    seLinuxOptions: {level: "s0:c1", role: system_r}
     seLinuxChangePolicy: Recursive
     seccompProfile: {type: RuntimeDefault}
     appArmorProfile: {type: RuntimeDefault}
@@ -358,3 +368,4 @@ spec:
         sources:
           - clusterTrustBundle: {name: ci, path: ca.crt}
           - podCertificate: {signerName: example.com/ci, keyType: ED25519, credentialBundlePath: tls.pem}
+          - podCertificate: {keyPath: tls.key, certificateChainPath: tls.crt, maxExpirationSeconds: 3600}

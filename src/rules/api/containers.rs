@@ -75,6 +75,7 @@ mod tests {
     #[test]
     fn names_are_unique_across_both_lists() {
         rejects(&spec("initContainers: [{name: runner, image: a}]"), "api/container-name spec.initContainers[0].name");
+        rejects(&spec("ephemeralContainers: [{name: a, image: a}]"), "api/containers spec.ephemeralContainers");
         rejects(&spec("containers: []"), "api/containers spec.containers");
     }
 

@@ -71,6 +71,8 @@ fn meaningful_annotations(at: At<'_>, pod: &Pod) {
             }
         } else if key == "kubernetes.io/config.mirror" && pod.spec.node_name.is_empty() {
             at.report("marks a mirror pod, but the pod has no nodeName", "remove it");
+        } else if key == "kubernetes.io/config.mirror" && !pod.spec.resource_claims.is_empty() {
+            at.report("marks a mirror pod, which cannot have resourceClaims", "remove it");
         } else if key == "scheduler.alpha.kubernetes.io/tolerations" && !value.is_empty() {
             match old_tolerations(value) {
                 Some(tolerations) => tolerations.iter().for_each(|toleration| scheduling::toleration(at, toleration)),
@@ -182,6 +184,19 @@ mod tests {
         let mut pod = spec("");
         pod["metadata"] = yaml(fields);
         pod
+    }
+
+    #[test]
+    fn a_mirror_pod_has_a_node_and_no_claims() {
+        let mirror = |fields: &str| {
+            let mut pod = spec(fields);
+            pod["metadata"] = yaml("annotations: {kubernetes.io/config.mirror: a}");
+            pod
+        };
+        accepts(&mirror("nodeName: a"));
+        for fields in ["", "nodeName: a, resourceClaims: [{name: a, resourceClaimName: a}]"] {
+            rejects(&mirror(fields), "api/annotation metadata.annotations[kubernetes.io/config.mirror]");
+        }
     }
 
     #[test]

@@ -90,7 +90,8 @@ fn list(at: At<'_>, list: &Map<Quantity>) {
         }
         if let Some(page) = name.strip_prefix("hugepages-") {
             match Amount::parse(page).filter(|size| *size > Amount::ZERO && size.is_whole()) {
-                Some(size) if amount.is_multiple_of(size) => {}
+                // Beyond 64 bits the API server's own division overflows, and mostly accepts.
+                Some(size) if amount.is_multiple_of(size) || amount > Amount::units(i64::MAX) => {}
                 Some(_) => {
                     at.report(format!("{quantity} is not a whole number of pages"), "use a multiple of the page size");
                 }
@@ -157,6 +158,7 @@ mod tests {
 
     #[test]
     fn a_request_stays_within_its_limit() {
+        accepts(&container("resources: {limits: {cpu: 1, hugepages-2Mi: '1e19'}}"));
         accepts(&container("resources: {requests: {cpu: 0.5, memory: 1024Mi}, limits: {cpu: 500m, memory: 1Gi}}"));
         rejects(
             &container("resources: {requests: {memory: 1Gi}, limits: {memory: 1G}}"),

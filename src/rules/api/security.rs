@@ -147,7 +147,7 @@ fn is_windows_user(name: &str) -> bool {
             || (domain.len() < 256
                 && domain.split('.').all(|label| Syntax::DnsLabel.accepts(&label.to_ascii_lowercase())))
     };
-    !name.contains(|c: char| c.is_ascii_control() && c != '\t')
+    !name.contains(|c: char| c.is_ascii_control())
         && domain.is_none_or(is_domain)
         && user.len() <= 104
         && !user.chars().all(|c| c == '.' || c == ' ')
@@ -157,6 +157,15 @@ fn is_windows_user(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::rules::testing::*;
+
+    #[test]
+    fn windows_user_names() {
+        let user = |name: &str| spec(&format!("securityContext: {{windowsOptions: {{runAsUserName: {name:?}}}}}"));
+        accepts(&user("NT AUTHORITY\\SYSTEM"));
+        for name in ["a\t", "a\\b\\c", "a@b"] {
+            rejects(&user(name), "api/security-context spec.securityContext.windowsOptions.runAsUserName");
+        }
+    }
 
     #[test]
     fn contradictions() {
