@@ -150,7 +150,9 @@ impl Cleanup {
 /// The class whose grace applies. Runners that ARC marked Failed never recover, so they count as permanent.
 fn grace_class(cause: Cause) -> Option<Class> {
     match (cause, cause.class()) {
-        (Cause::InvalidPod | Cause::DependencyMissing | Cause::RunnerFailed, _) => Some(Class::Permanent),
+        (Cause::InvalidPod | Cause::QuotaExceeded | Cause::DependencyMissing | Cause::RunnerFailed, _) => {
+            Some(Class::Permanent)
+        }
         (_, Class::Failed | Class::Creation) => None,
         (_, class) => Some(class),
     }
@@ -306,7 +308,7 @@ mod tests {
         assert_eq!(cleanup.grace(Cause::ImageNotFound), Some(SignedDuration::from_secs(90)));
         assert_eq!(cleanup.grace(Cause::SecretMissing), None);
         assert_eq!(cleanup.grace(Cause::Unschedulable), None);
-        assert_eq!(cleanup.grace(Cause::QuotaExceeded), None);
+        assert_eq!(cleanup.grace(Cause::NotRegistered), None);
     }
 
     #[test]

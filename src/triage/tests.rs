@@ -204,5 +204,10 @@ fn runners_without_a_pod() {
     assert_eq!(fate(&scene, full.clone()), Fate::Kept("it may still get its pod"));
     scene.runner["status"] = json!({"phase": "Failed", "reason": "InvalidPod", "message": "Failed to create the pod"});
     assert_eq!(scene.cause("06:00:00"), Some(Cause::InvalidPod));
+    assert!(!fate(&scene, full.clone()).is_now(now) && fate(&scene, Probe::Accepted).is_now(now));
+
+    // A runner that was marked Failed over a full quota holds its slot even when there is room again.
+    scene.runner["status"]["message"] = "Failed to create the pod: pods \"a\" is forbidden: exceeded quota: q".into();
+    assert_eq!(scene.cause("06:00:00"), Some(Cause::QuotaExceeded));
     assert!(!fate(&scene, full).is_now(now) && fate(&scene, Probe::Accepted).is_now(now));
 }

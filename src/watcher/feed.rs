@@ -104,9 +104,9 @@ impl Feed {
                     // After a gap, only a new list says for certain that the cache has caught up.
                     cursor = None;
                     // An outage breaks every watch, and one line says so. A missing permission is each watch's own.
-let is_first = self.cache().count(Health::Failing) == 0;
-let is_news = self.set_health(index, Health::Failing) != Health::Failing;
-if is_news && error.code().map_or(is_first, |code| code != 410 && (is_first || code == 403)) {
+                    let is_first = self.cache().count(Health::Failing) == 0;
+                    let is_news = self.set_health(index, Health::Failing) != Health::Failing;
+                    if is_news && error.code().map_or(is_first, |code| code != 410 && (is_first || code == 403)) {
                         tracing::warn!(%error, resource = query.kind.plural(), namespace = query.namespace, "a watch is failing; what depends on it waits");
                     }
                 }
