@@ -77,7 +77,7 @@ fn check_name(name: &str) -> Result<(), Error> {
     let implied = if on_docker_hub && !path.contains('/') { "library/".len() } else { 0 };
     if path.bytes().any(|b| b.is_ascii_uppercase()) {
         Err(Error::Uppercase)
-    } else if !path.split('/').all(is_path_part) {
+    } else if !path.split(['/']).all(is_path_part) {
         Err(Error::Path)
     } else if path.len() + implied > 255 {
         Err(Error::TooLong)
@@ -91,7 +91,7 @@ fn is_host(authority: &str) -> bool {
     let host = authority.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(authority, |(host, _)| host);
     match host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(address) => !address.is_empty() && address.bytes().all(|b| b.is_ascii_hexdigit() || b == b':'),
-        None => host.split('.').all(|label| {
+        None => host.split(['.']).all(|label| {
             !label.is_empty()
                 && !label.starts_with('-')
                 && !label.ends_with('-')

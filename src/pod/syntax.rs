@@ -52,6 +52,7 @@ fn require(holds: bool, flaw: Flaw) -> Result<(), Flaw> {
     if holds { Ok(()) } else { Err(flaw) }
 }
 
+// Splitting at an array of one character is quicker on short names than at a `char`, whose search has a set-up cost.
 impl Syntax {
     pub fn accepts(self, value: &str) -> bool {
         self.check(value).is_ok()
@@ -80,11 +81,11 @@ impl Syntax {
             Self::DnsLabel => characters(value, 63, |b| lower(b) || b == b'-').and(require(has_edges(value), EDGES)),
             Self::DnsSubdomain => {
                 characters(value, 253, |b| lower(b) || b == b'-' || b == b'.')?;
-                require(value.split('.').all(has_edges), PARTS)
+                require(value.split(['.']).all(has_edges), PARTS)
             }
             Self::SearchDomain => {
                 characters(value, 253, |b| lower(b) || b"-._".contains(&b))?;
-                require(value.split('.').all(|part| has_edges(part.strip_prefix('_').unwrap_or(part))), PARTS)
+                require(value.split(['.']).all(|part| has_edges(part.strip_prefix('_').unwrap_or(part))), PARTS)
             }
             Self::QualifiedName => {
                 let Some((prefix, name)) = value.split_once('/') else {

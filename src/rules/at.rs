@@ -224,7 +224,7 @@ impl<'a> At<'a> {
     }
 
     pub fn no_parent_steps(&self, path: &str) {
-        if !path.is_empty() && path.split('/').any(|step| step == "..") {
+        if !path.is_empty() && path.split(['/']).any(|step| step == "..") {
             self.report(format!("{} has a \"..\" step", text::quote(path)), "write the path without it");
         }
     }

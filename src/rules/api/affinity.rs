@@ -1,6 +1,6 @@
 //! Node and pod affinity, and label selectors.
 
-use std::collections::{HashMap, HashSet};
+use ahash::{HashMap, HashMapExt, HashSet};
 
 use crate::catalog::Rule;
 use crate::pod::{LabelSelector, Map, NodeAffinity, NodeTerm, Pod, PodTerm, Requirement, Syntax};

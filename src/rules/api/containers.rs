@@ -1,6 +1,6 @@
 //! Containers' names, images and policies.
 
-use std::collections::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use crate::catalog::Rule;
 use crate::pod::{Container, Lifecycle, PodSpec, Syntax};

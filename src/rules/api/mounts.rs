@@ -1,6 +1,6 @@
 //! Volume mounts and block devices.
 
-use std::collections::{HashMap, HashSet};
+use ahash::{HashMap, HashSet, HashSetExt};
 
 use crate::catalog::Rule;
 use crate::pod::{Container, Mount, PodSpec, Volume};

@@ -1,6 +1,6 @@
 //! Pod-level resources, which must cover those of the containers.
 
-use std::collections::HashMap;
+use ahash::{HashMap, HashMapExt};
 
 use super::resources::{self, is_huge_pages, stored};
 use crate::catalog::Rule;

@@ -1,6 +1,6 @@
 //! Container and host ports.
 
-use std::collections::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use crate::catalog::Rule;
 use crate::pod::{Container, PodSpec, Syntax};

@@ -1,6 +1,6 @@
 //! Requests, limits and resource claims.
 
-use std::collections::{HashMap, HashSet};
+use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use crate::catalog::Rule;
 use crate::pod::{Amount, ClaimUse, Map, PodSpec, Quantity, Resources, Syntax};

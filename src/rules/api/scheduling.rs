@@ -1,6 +1,6 @@
 //! Node selection, tolerations and topology spread.
 
-use std::collections::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use super::affinity;
 use crate::catalog::Rule;

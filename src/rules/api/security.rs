@@ -1,6 +1,6 @@
 //! Security contexts of pods and containers.
 
-use std::collections::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use crate::catalog::Rule;
 use crate::pod::{PodSpec, Profile, SecurityContext, Syntax, WindowsOptions};

@@ -1,6 +1,6 @@
 //! The remaining pod-level settings.
 
-use std::collections::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use crate::catalog::Rule;
 use crate::pod::{PodSpec, Syntax};

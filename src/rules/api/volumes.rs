@@ -1,6 +1,6 @@
 //! Volumes, and the sources that Kubernetes itself fills.
 
-use std::collections::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use super::{claim_template, downward, storage};
 use crate::catalog::Rule;

@@ -1,6 +1,6 @@
 //! What keeps one container from starting.
 
-use std::collections::HashMap;
+use ahash::HashMap;
 
 use crate::catalog::Rule;
 use crate::pod::{Container, PodSpec, Port, Syntax, image};

@@ -10,7 +10,8 @@ mod sizes;
 mod volumes;
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+
+use ahash::HashSet;
 
 use super::{At, each_container};
 use crate::catalog::Rule;

@@ -1,7 +1,8 @@
 //! Volumes that a kubelet cannot set up. It only sets up those that a container uses.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+
+use ahash::{HashMap, HashSet};
 
 use crate::catalog::Rule;
 use crate::pod::{EmptyDir, Files, PodSpec, Volume};
@@ -88,7 +89,7 @@ fn volume_modes(at: At<'_>, spec: &PodSpec) {
 }
 
 fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|step| !matches!(*step, "" | "."))
+    path.split(['/']).filter(|step| !matches!(*step, "" | "."))
 }
 
 /// A file cannot be the volume itself, nor the folder of another file.
