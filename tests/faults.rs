@@ -89,7 +89,7 @@ fn two_thousand_idle_connections_stay_usable_and_give_way_to_a_crowd() {
         assert_eq!(wire.reply().unwrap().code, 200);
         wire
     };
-    let mut idle: Vec<Wire> = at_once(4, |_| Vec::from_iter((0..500).map(used))).into_iter().flatten().collect();
+    let mut idle: Vec<Wire> = at_once(4, |_| (0..500).map(used).collect::<Vec<_>>()).into_iter().flatten().collect();
     assert_judged(&idle[0].post("/validate", &review()).unwrap());
     let _crowd: Vec<Wire> = (0..300).map(used).collect();
     served(&dialer);

@@ -53,10 +53,13 @@ impl Fleet {
             json!({"name": name, "image": image, "imageID": "", "restartCount": 0, "ready": !stuck, "state": state})
         };
         let done = json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now}});
-        let init = items(&pod["spec"]["initContainers"]);
+        let init = items(&pod["spec"]["initContainers"])
+            .iter()
+            .zip([&done, &running])
+            .map(|(container, state)| status(container, state));
         let status = json!({
             "phase": phase,
-            "initContainerStatuses": Value::from_iter(init.iter().zip([&done, &running]).map(|(container, state)| status(container, state))),
+            "initContainerStatuses": Value::Array(init.collect()),
             "containerStatuses": [status(&pod["spec"]["containers"][0], &state)],
         });
         self.api.patch_status("Pod", &name, &status);
