@@ -502,7 +502,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 256Mi
+              memory: 384Mi
             requests:
               cpu: 50m
               memory: 64Mi

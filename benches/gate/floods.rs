@@ -147,6 +147,6 @@ pub fn run(targets: &mut Targets) {
         println!("| {name} | {} | {median:.1} | {worst:.0} | {peak:.0} |", times.len());
         (most_memory, slowest) = (most_memory.max(peak), slowest.max(worst));
     }
-    targets.at_most("peak memory in MiB", most_memory, 256.0);
+    targets.at_most("peak memory in MiB", most_memory, 384.0);
     targets.at_most("slowest ordinary review in ms", slowest, 2000.0);
 }

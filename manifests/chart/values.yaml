@@ -56,7 +56,7 @@ certificates:
 replicas: 2
 resources:
   requests: {cpu: 50m, memory: 64Mi}
-  limits: {memory: 256Mi}
+  limits: {memory: 384Mi}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
