@@ -90,7 +90,8 @@ impl Bundle {
                 split(&next.authorities).next().map_or("", |(text, _)| text),
                 KeyPair::from_pem(&next.authority_key)?,
             )?;
-            let key = KeyPair::generate()?;
+            // Each handshake is signed with this key, and the default, P-384, is far slower.
+            let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
             let mut leaf = parameters(names, "runner-gate", now, lifetime)?;
             leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             leaf.use_authority_key_identifier_extension = true;
@@ -154,6 +155,19 @@ mod tests {
             bundle = next;
         }
         assert_eq!((leaves, signers), (18, 4));
+    }
+
+    #[test]
+    fn a_serving_key_on_another_curve_is_kept_until_it_is_due() {
+        let ours = renewed(&Bundle::default(), 0, false);
+        let issuer = Issuer::from_ca_cert_pem(&ours.authorities, KeyPair::from_pem(&ours.authority_key).unwrap());
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+        let leaf = parameters(&["gate.ci.svc".to_owned()], "runner-gate", day(0), LIFETIME).unwrap();
+        let certificate = leaf.signed_by(&key, &issuer.unwrap()).unwrap().pem();
+        let stored = Bundle { certificate, key: key.serialize_pem(), ..ours };
+        assert!(renewed(&stored, 1, true) == stored);
+        let next = KeyPair::from_pem(&renewed(&stored, 61, true).key).unwrap();
+        assert_eq!(next.algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
     }
 
     #[test]
