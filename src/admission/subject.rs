@@ -92,8 +92,8 @@ impl Subject {
     fn named(metadata: &Metadata) -> Self {
         let name = if metadata.name.is_empty() { &metadata.generate_name } else { &metadata.name };
         Self {
-            name: name.clone(),
-            namespace: metadata.namespace.clone(),
+            name: name.to_string(),
+            namespace: metadata.namespace.to_string(),
             deleting: metadata.deletion_timestamp.is_some(),
             ..Self::default()
         }

@@ -2,43 +2,43 @@
 
 use serde::de::IgnoredAny;
 
-use super::{Map, Port, Quantity, Unread};
+use super::{Map, Port, Quantity, Text, Unread};
 
 model! {
     struct Container {
-        name: String,
-        image: String,
-        image_pull_policy: String,
+        name: Text,
+        image: Text,
+        image_pull_policy: Text,
         command: Vec<Unread>,
         args: Vec<Unread>,
-        working_dir: String,
+        working_dir: Text,
         ports: Vec<ContainerPort>,
         env: Vec<EnvVar>,
         env_from: Vec<EnvFrom>,
         resources: Resources,
         resize_policy: Vec<ResizePolicy>,
-        restart_policy: Option<String>,
+        restart_policy: Option<Text>,
         volume_mounts: Vec<Mount>,
         volume_devices: Vec<Device>,
         liveness_probe: Option<Box<Probe>>,
         readiness_probe: Option<Box<Probe>>,
         startup_probe: Option<Box<Probe>>,
         lifecycle: Option<Box<Lifecycle>>,
-        termination_message_policy: String,
+        termination_message_policy: Text,
         security_context: Option<Box<SecurityContext>>,
     }
 
     struct ContainerPort {
-        name: String,
+        name: Text,
         container_port: i32,
         host_port: i32,
         #[serde(rename = "hostIP")]
-        host_ip: String,
-        protocol: String,
+        host_ip: Text,
+        protocol: Text,
     }
 
     struct EnvVar {
-        name: String,
+        name: Text,
         value: Unread,
         value_from: Option<Box<EnvSource>>,
     }
@@ -51,25 +51,25 @@ model! {
     }
 
     struct FieldRef {
-        api_version: String,
-        field_path: String,
+        api_version: Text,
+        field_path: Text,
     }
 
     struct ResourceFieldRef {
-        container_name: String,
-        resource: String,
+        container_name: Text,
+        resource: Text,
         divisor: Option<Quantity>,
     }
 
     /// Another object by name, and for some uses one of its keys.
     struct Reference {
-        name: String,
-        key: String,
+        name: Text,
+        key: Text,
         optional: bool,
     }
 
     struct EnvFrom {
-        prefix: String,
+        prefix: Text,
         config_map_ref: Option<Reference>,
         secret_ref: Option<Reference>,
     }
@@ -81,31 +81,31 @@ model! {
     }
 
     struct ClaimUse {
-        name: String,
-        request: String,
+        name: Text,
+        request: Text,
     }
 
     struct ResizePolicy {
-        resource_name: String,
-        restart_policy: String,
+        resource_name: Text,
+        restart_policy: Text,
     }
 
     struct Mount {
-        name: String,
+        name: Text,
         #[serde(rename = "mountPath")]
-        path: String,
-        sub_path: String,
-        sub_path_expr: String,
+        path: Text,
+        sub_path: Text,
+        sub_path_expr: Text,
         read_only: bool,
-        recursive_read_only: Option<String>,
+        recursive_read_only: Option<Text>,
         #[serde(rename = "mountPropagation")]
-        propagation: Option<String>,
+        propagation: Option<Text>,
     }
 
     struct Device {
-        name: String,
+        name: Text,
         #[serde(rename = "devicePath")]
-        path: String,
+        path: Text,
     }
 
     struct Hook {
@@ -134,7 +134,7 @@ model! {
 
     struct Endpoint {
         port: Port,
-        scheme: String,
+        scheme: Text,
         http_headers: Vec<Reference>,
     }
 
@@ -166,30 +166,30 @@ model! {
         allow_privilege_escalation: Option<bool>,
         read_only_root_filesystem: Option<bool>,
         capabilities: Option<Capabilities>,
-        proc_mount: Option<String>,
+        proc_mount: Option<Text>,
 
         fs_group: Option<i64>,
-        fs_group_change_policy: Option<String>,
+        fs_group_change_policy: Option<Text>,
         supplemental_groups: Vec<i64>,
-        supplemental_groups_policy: Option<String>,
-        se_linux_change_policy: Option<String>,
+        supplemental_groups_policy: Option<Text>,
+        se_linux_change_policy: Option<Text>,
         sysctls: Vec<Reference>,
     }
 
     struct Capabilities {
-        add: Vec<String>,
+        add: Vec<Text>,
     }
 
     #[derive(PartialEq)]
     struct Profile {
-        r#type: String,
-        localhost_profile: Option<String>,
+        r#type: Text,
+        localhost_profile: Option<Text>,
     }
 
     struct WindowsOptions {
-        gmsa_credential_spec_name: Option<String>,
-        gmsa_credential_spec: Option<String>,
-        run_as_user_name: Option<String>,
+        gmsa_credential_spec_name: Option<Text>,
+        gmsa_credential_spec: Option<Text>,
+        run_as_user_name: Option<Text>,
         host_process: Option<bool>,
     }
 }

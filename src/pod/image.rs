@@ -41,7 +41,7 @@ impl Error {
 
 /// Checks `reference`, and returns it without its tag and digest.
 pub fn repository(reference: &str) -> Result<&str, Error> {
-    if let Some(offset) = reference.find(|c: char| !c.is_ascii_alphanumeric() && !"._-/:@[]".contains(c)) {
+    if let Some(offset) = reference.bytes().position(|b| !b.is_ascii_alphanumeric() && !b"._-/:@[]".contains(&b)) {
         return Err(Error::Character(text::describe_char(reference, offset)));
     }
     if reference.contains("://") {
@@ -66,7 +66,7 @@ pub fn repository(reference: &str) -> Result<&str, Error> {
 
 fn check_name(name: &str) -> Result<(), Error> {
     let looks_like_host =
-        |first: &str| first == "localhost" || first.contains(|c: char| c == '.' || c == ':' || c.is_ascii_uppercase());
+        |first: &str| first == "localhost" || first.bytes().any(|b| matches!(b, b'.' | b':' | b'A'..=b'Z'));
     let path = match name.split_once('/') {
         Some((first, path)) if looks_like_host(first) && is_host(first) => path,
         // Something like `my_registry.local` is no host, but the grammar takes it as part of the path.
@@ -102,10 +102,10 @@ fn is_host(authority: &str) -> bool {
 
 /// Runs of lowercase letters and digits, joined by `.`, `_`, `__` or any number of `-`.
 fn is_path_part(part: &str) -> bool {
-    let word = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    part.starts_with(word)
-        && part.ends_with(word)
-        && part.split(word).all(|joint| matches!(joint, "." | "_" | "__") || joint.bytes().all(|b| b == b'-'))
+    let (part, word) = (part.as_bytes(), |b: &u8| b.is_ascii_lowercase() || b.is_ascii_digit());
+    part.first().is_some_and(word)
+        && part.last().is_some_and(word)
+        && part.split(word).all(|joint| joint.iter().all(|b| *b == b'-') || matches!(joint, b"." | b"_" | b"__"))
 }
 
 fn is_tag(tag: &str) -> bool {

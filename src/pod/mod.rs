@@ -32,7 +32,7 @@ mod volume;
 pub use container::*;
 pub use parse::{drop_nulls, parse};
 pub use quantity::{Amount, Quantity};
-pub use scalars::{Map, Port, Unread};
+pub use scalars::{Map, Port, Text, Unread};
 pub use spec::*;
 pub use syntax::Syntax;
 pub use volume::*;

@@ -5,7 +5,10 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
 
-pub type Map<T = String> = BTreeMap<String, T>;
+/// A string that needs no allocation up to 24 bytes, which most in a pod stay under.
+pub type Text = compact_str::CompactString;
+
+pub type Map<T = Text> = BTreeMap<Text, T>;
 
 /// Hands a struct's fields to its parser only as a map. Left alone, serde would also take them from a list, by position.
 pub struct MapOnly<D>(pub D);

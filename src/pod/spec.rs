@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::{Container, Map, PodClaim, Quantity, Reference, References, Resources, SecurityContext, Volume};
+use super::{Container, Map, PodClaim, Quantity, Reference, References, Resources, SecurityContext, Text, Volume};
 
 model! {
     struct Pod {
@@ -11,22 +11,22 @@ model! {
     }
 
     struct Metadata {
-        name: String,
-        generate_name: String,
-        namespace: String,
+        name: Text,
+        generate_name: Text,
+        namespace: Text,
         labels: Map,
         annotations: Map,
-        finalizers: Vec<String>,
+        finalizers: Vec<Text>,
         owner_references: Vec<OwnerReference>,
         deletion_timestamp: Option<IgnoredAny>,
     }
 
     #[derive(Clone, PartialEq, Eq)]
     struct OwnerReference {
-        api_version: String,
-        kind: String,
-        name: String,
-        uid: String,
+        api_version: Text,
+        kind: Text,
+        name: Text,
+        uid: Text,
         controller: bool,
     }
 
@@ -35,11 +35,11 @@ model! {
         init_containers: Vec<Container>,
         ephemeral_containers: Vec<IgnoredAny>,
         volumes: Vec<Volume>,
-        restart_policy: String,
+        restart_policy: Text,
         termination_grace_period_seconds: Option<i64>,
         active_deadline_seconds: Option<i64>,
-        service_account_name: String,
-        service_account: String,
+        service_account_name: Text,
+        service_account: Text,
         image_pull_secrets: References,
         security_context: Option<Box<SecurityContext>>,
         os: Option<Reference>,
@@ -51,26 +51,26 @@ model! {
         host_ipc: bool,
         host_users: Option<bool>,
         share_process_namespace: Option<bool>,
-        hostname: String,
-        subdomain: String,
+        hostname: Text,
+        subdomain: Text,
         #[serde(rename = "setHostnameAsFQDN")]
         set_hostname_as_fqdn: bool,
         host_aliases: Vec<HostAlias>,
-        dns_policy: String,
+        dns_policy: Text,
         dns_config: Option<DnsConfig>,
 
-        node_name: String,
+        node_name: Text,
         node_selector: Map,
         affinity: Option<Box<Affinity>>,
         tolerations: Vec<Toleration>,
         topology_spread_constraints: Vec<Spread>,
         scheduling_gates: References,
         readiness_gates: Vec<ReadinessGate>,
-        priority_class_name: String,
+        priority_class_name: Text,
         #[serde(rename = "priority")]
         _priority: i32,
-        preemption_policy: Option<String>,
-        runtime_class_name: Option<String>,
+        preemption_policy: Option<Text>,
+        runtime_class_name: Option<Text>,
 
         resources: Option<Resources>,
         overhead: Map<Quantity>,
@@ -78,25 +78,25 @@ model! {
     }
 
     struct HostAlias {
-        ip: String,
-        hostnames: Vec<String>,
+        ip: Text,
+        hostnames: Vec<Text>,
     }
 
     struct DnsConfig {
-        nameservers: Vec<String>,
-        searches: Vec<String>,
+        nameservers: Vec<Text>,
+        searches: Vec<Text>,
         options: References,
     }
 
     struct ReadinessGate {
-        condition_type: String,
+        condition_type: Text,
     }
 
     struct Toleration {
-        key: String,
-        operator: String,
-        value: String,
-        effect: String,
+        key: Text,
+        operator: Text,
+        value: Text,
+        effect: Text,
         #[serde(rename = "tolerationSeconds")]
         seconds: Option<i64>,
     }
@@ -132,9 +132,9 @@ model! {
     }
 
     struct Requirement {
-        key: String,
-        operator: String,
-        values: Vec<String>,
+        key: Text,
+        operator: Text,
+        values: Vec<Text>,
     }
 
     struct PodAffinity {
@@ -152,10 +152,10 @@ model! {
     struct PodTerm {
         label_selector: Option<LabelSelector>,
         namespace_selector: Option<LabelSelector>,
-        namespaces: Vec<String>,
-        topology_key: String,
-        match_label_keys: Vec<String>,
-        mismatch_label_keys: Vec<String>,
+        namespaces: Vec<Text>,
+        topology_key: Text,
+        match_label_keys: Vec<Text>,
+        mismatch_label_keys: Vec<Text>,
     }
 
     struct LabelSelector {
@@ -166,12 +166,12 @@ model! {
     struct Spread {
         max_skew: i32,
         min_domains: Option<i32>,
-        topology_key: String,
-        when_unsatisfiable: String,
-        node_affinity_policy: Option<String>,
-        node_taints_policy: Option<String>,
+        topology_key: Text,
+        when_unsatisfiable: Text,
+        node_affinity_policy: Option<Text>,
+        node_taints_policy: Option<Text>,
         label_selector: Option<LabelSelector>,
-        match_label_keys: Vec<String>,
+        match_label_keys: Vec<Text>,
     }
 }
 
@@ -181,11 +181,11 @@ impl Metadata {
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).map(String::as_str)
+        self.labels.get(key).map(Text::as_str)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
+        self.annotations.get(key).map(Text::as_str)
     }
 }
 

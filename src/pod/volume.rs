@@ -3,11 +3,11 @@
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{FieldRef, LabelSelector, Map, Metadata, Quantity, Reference, ResourceFieldRef, Resources};
+use super::{FieldRef, LabelSelector, Map, Metadata, Quantity, Reference, ResourceFieldRef, Resources, Text};
 
 model! {
     struct Volume {
-        name: String,
+        name: Text,
         empty_dir: Option<EmptyDir>,
         host_path: Option<Box<HostPath>>,
         secret: Option<Box<Files>>,
@@ -24,19 +24,19 @@ model! {
     }
 
     struct EmptyDir {
-        medium: String,
+        medium: Text,
         size_limit: Option<Quantity>,
     }
 
     struct HostPath {
-        path: String,
-        r#type: String,
+        path: Text,
+        r#type: Text,
     }
 
     /// A Secret, ConfigMap or downward API source, as a volume or inside a projected one.
     struct Files {
-        name: String,
-        secret_name: String,
+        name: Text,
+        secret_name: Text,
         optional: bool,
         /// Parsed by the rule: inside a projected volume it is an unknown field, which may hold anything.
         default_mode: Option<Value>,
@@ -44,8 +44,8 @@ model! {
     }
 
     struct FileItem {
-        key: String,
-        path: String,
+        key: Text,
+        path: Text,
         mode: Option<i32>,
         field_ref: Option<FieldRef>,
         resource_field_ref: Option<ResourceFieldRef>,
@@ -74,11 +74,11 @@ model! {
 
     struct Token {
         expiration_seconds: Option<i64>,
-        path: String,
+        path: Text,
     }
 
     struct ClaimSource {
-        claim_name: String,
+        claim_name: Text,
     }
 
     struct Ephemeral {
@@ -91,27 +91,27 @@ model! {
     }
 
     struct ClaimSpec {
-        access_modes: Vec<String>,
+        access_modes: Vec<Text>,
         selector: Option<LabelSelector>,
         resources: Resources,
-        storage_class_name: String,
-        volume_attributes_class_name: String,
-        volume_mode: Option<String>,
+        storage_class_name: Text,
+        volume_attributes_class_name: Text,
+        volume_mode: Option<Text>,
         data_source: Option<DataSource>,
         data_source_ref: Option<DataSource>,
     }
 
     struct DataSource {
-        api_group: Option<String>,
-        kind: String,
-        name: String,
-        namespace: String,
+        api_group: Option<Text>,
+        kind: Text,
+        name: Text,
+        namespace: Text,
     }
 
     struct PodClaim {
-        name: String,
-        resource_claim_name: Option<String>,
-        resource_claim_template_name: Option<String>,
+        name: Text,
+        resource_claim_name: Option<Text>,
+        resource_claim_template_name: Option<Text>,
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use crate::catalog::Rule;
 use crate::field::{FieldPath, Step};
 use crate::finding::Finding;
-use crate::pod::{Amount, Map, Quantity, Syntax};
+use crate::pod::{Amount, Map, Quantity, Syntax, Text};
 use crate::text;
 
 /// Findings kept for one rule. Further ones are only counted.
@@ -104,6 +104,7 @@ impl<'a> At<'a> {
         path
     }
 
+    #[cold]
     pub fn report(&self, message: impl Into<String>, fix: impl Into<String>) {
         self.sink.keep(self.rule, 1, || Finding::new(self.rule, self.path(), message, fix));
     }
@@ -130,9 +131,15 @@ impl<'a> At<'a> {
 
     /// Reports a `value` that is not in `allowed`, and says whether it is. An empty choice stands for "unset".
     pub fn one_of(&self, value: &str, allowed: &[&str]) -> bool {
-        if allowed.contains(&value) {
-            return true;
+        let known = allowed.contains(&value);
+        if !known {
+            self.not_one_of(value, allowed);
         }
+        known
+    }
+
+    #[cold]
+    fn not_one_of(&self, value: &str, allowed: &[&str]) {
         let named: Vec<&str> = allowed.iter().copied().filter(|choice| !choice.is_empty()).collect();
         let fix = text::nearest(value, named.iter().copied())
             .map_or_else(|| format!("use {}", text::alternatives(&named)), text::did_you_mean);
@@ -142,11 +149,10 @@ impl<'a> At<'a> {
             None => format!("{} is not a known value", text::quote(value)),
         };
         self.report(problem, fix);
-        false
     }
 
     /// Like [`Self::one_of`], for the value at `key` if there is one.
-    pub fn choice(&self, key: &str, value: Option<&String>, allowed: &[&str]) {
+    pub fn choice(&self, key: &str, value: Option<&Text>, allowed: &[&str]) {
         if let Some(value) = value {
             self.key(key).one_of(value, allowed);
         }

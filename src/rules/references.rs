@@ -76,7 +76,7 @@ pub fn needs(spec: &PodSpec) -> Vec<Need> {
                 (Needed::Secret, "secretKeyRef", &source.secret_key_ref),
             ] {
                 at.some(key, used.as_ref().filter(|used| !used.optional), |at, used| {
-                    need(kind, at.key("name"), &used.name, vec![(used.key.clone(), at.key("key").path())]);
+                    need(kind, at.key("name"), &used.name, vec![(used.key.to_string(), at.key("key").path())]);
                 });
             }
         });
@@ -104,7 +104,7 @@ pub fn needs(spec: &PodSpec) -> Vec<Need> {
                 at.some(key, files.filter(|files| !files.optional), |at, files| {
                     let mut keys = Vec::new();
                     at.each("items", &files.items[..files.items.len().min(MOST)], |at, item| {
-                        keys.push((item.key.clone(), at.key("key").path()));
+                        keys.push((item.key.to_string(), at.key("key").path()));
                     });
                     let (key, name) = if files.secret_name.is_empty() {
                         ("name", &files.name)

@@ -3,7 +3,7 @@
 use ahash::{HashMap, HashMapExt, HashSet};
 
 use crate::catalog::Rule;
-use crate::pod::{LabelSelector, Map, NodeAffinity, NodeTerm, Pod, PodTerm, Requirement, Syntax};
+use crate::pod::{LabelSelector, Map, NodeAffinity, NodeTerm, Pod, PodTerm, Requirement, Syntax, Text};
 use crate::rules::At;
 use crate::text::quote;
 
@@ -94,11 +94,11 @@ fn pod_term(at: At<'_>, term: &PodTerm, labels: &Map) {
     at.key("topologyKey").syntax(&term.topology_key, Syntax::QualifiedName);
     label_keys(at, term.label_selector.as_ref(), &term.match_label_keys, labels);
     key_list(at, "mismatchLabelKeys", &term.mismatch_label_keys, term.label_selector.is_some());
-    let matched: HashSet<&String> = term.match_label_keys.iter().collect();
+    let matched: HashSet<&Text> = term.match_label_keys.iter().collect();
     at.each("mismatchLabelKeys", &term.mismatch_label_keys, |at, key| at.unique(!matched.contains(key), key));
 }
 
-fn key_list(at: At<'_>, field: &str, keys: &[String], has_selector: bool) {
+fn key_list(at: At<'_>, field: &str, keys: &[Text], has_selector: bool) {
     if !keys.is_empty() && !has_selector {
         at.key(field).report("needs a labelSelector beside it", "add one; {} matches all pods");
     }
@@ -107,10 +107,10 @@ fn key_list(at: At<'_>, field: &str, keys: &[String], has_selector: bool) {
 
 /// `matchLabelKeys`. The API server adds an expression for each key that the pod has as a label,
 /// and then refuses a key that an expression repeats.
-pub fn label_keys(at: At<'_>, selector: Option<&LabelSelector>, keys: &[String], labels: &Map) {
+pub fn label_keys(at: At<'_>, selector: Option<&LabelSelector>, keys: &[Text], labels: &Map) {
     key_list(at, "matchLabelKeys", keys, selector.is_some());
     let Some(selector) = selector.filter(|_| !keys.is_empty()) else { return };
-    let mut uses: HashMap<&String, usize> = HashMap::new();
+    let mut uses: HashMap<&Text, usize> = HashMap::new();
     let added = keys.iter().filter(|key| labels.contains_key(*key));
     for key in selector.match_labels.keys().chain(selector.match_expressions.iter().map(|item| &item.key)).chain(added)
     {

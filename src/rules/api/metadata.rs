@@ -135,9 +135,9 @@ fn profile_of(annotation: &str) -> Option<Profile> {
     let (kind, name) = match annotation {
         "runtime/default" => ("RuntimeDefault", None),
         "unconfined" => ("Unconfined", None),
-        _ => ("Localhost", Some(annotation.strip_prefix("localhost/")?.to_owned())),
+        _ => ("Localhost", Some(annotation.strip_prefix("localhost/")?.into())),
     };
-    Some(Profile { r#type: kind.to_owned(), localhost_profile: name })
+    Some(Profile { r#type: kind.into(), localhost_profile: name })
 }
 
 fn agrees(at: At<'_>, annotation: &str, field: Option<&Profile>) {

@@ -3,13 +3,13 @@
 use ahash::{HashMap, HashSet, HashSetExt};
 
 use crate::catalog::Rule;
-use crate::pod::{Container, Mount, PodSpec, Volume};
+use crate::pod::{Container, Mount, PodSpec, Text, Volume};
 use crate::rules::{At, each_container};
 use crate::text::quote;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let volumes: HashMap<&str, &Volume> = spec.volumes.iter().map(|volume| (volume.name.as_str(), volume)).collect();
-    let dropped: HashSet<&String> =
+    let dropped: HashSet<&Text> =
         spec.volumes.iter().filter(|volume| volume.image.is_some()).map(|volume| &volume.name).collect();
     let find = |at: At<'_>, name: &str| {
         let volume = volumes.get(name).copied();
@@ -18,7 +18,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         }
         volume
     };
-    let mut paths = HashSet::new();
+    let mut paths = HashSet::with_capacity(8);
     each_container(at, spec, |at, container| {
         // Shrunk as well as cleared, or one large container would make every later clearing slow.
         paths.clear();
@@ -36,7 +36,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         if container.volume_devices.is_empty() {
             return;
         }
-        let mut names: HashSet<&String> = container.volume_mounts.iter().map(|mount| &mount.name).collect();
+        let mut names: HashSet<&Text> = container.volume_mounts.iter().map(|mount| &mount.name).collect();
         at.rule(Rule::VolumeDevice).each("volumeDevices", &container.volume_devices, |at, device| {
             if let Some(volume) = find(at.key("name"), &device.name) {
                 at.key("name").unique(names.insert(&device.name), &device.name);

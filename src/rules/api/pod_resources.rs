@@ -4,11 +4,11 @@ use ahash::{HashMap, HashMapExt};
 
 use super::resources::{self, is_huge_pages, stored};
 use crate::catalog::Rule;
-use crate::pod::{Amount, Container, PodSpec};
+use crate::pod::{Amount, Container, PodSpec, Text};
 use crate::rules::At;
 use crate::text::quote;
 
-type Amounts<'p> = HashMap<&'p String, Amount>;
+type Amounts<'p> = HashMap<&'p Text, Amount>;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let Some(pod) = &spec.resources else { return };

@@ -3,7 +3,7 @@
 use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use crate::catalog::Rule;
-use crate::pod::{Amount, ClaimUse, Map, PodSpec, Quantity, Resources, Syntax};
+use crate::pod::{Amount, ClaimUse, Map, PodSpec, Quantity, Resources, Syntax, Text};
 use crate::rules::{At, each_container};
 use crate::text::{self, quote};
 
@@ -124,7 +124,7 @@ fn resource_name(at: At<'_>, name: &str) {
     }
 }
 
-pub fn huge_pages_need_company<'a>(at: At<'_>, mut names: impl Iterator<Item = &'a String> + Clone) {
+pub fn huge_pages_need_company<'a>(at: At<'_>, mut names: impl Iterator<Item = &'a Text> + Clone) {
     if names.clone().any(|name| is_huge_pages(name)) && !names.any(|name| name == "cpu" || name == "memory") {
         at.report("huge pages are set without cpu or memory", "add one of them");
     }

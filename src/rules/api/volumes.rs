@@ -31,7 +31,7 @@ pub fn check(at: At<'_>, pod: &Pod) {
             at.key("name")
                 .report("gives a claim name of more than 253 characters, joined to the pod's name", "shorten it");
         }
-        if volume.persistent_volume_claim.as_ref().is_some_and(|claim| own_claims.contains(&claim.claim_name)) {
+        if volume.persistent_volume_claim.as_ref().is_some_and(|claim| own_claims.contains(&*claim.claim_name)) {
             at.key("persistentVolumeClaim")
                 .key("claimName")
                 .report("names the claim of an ephemeral volume", "mount that volume instead");

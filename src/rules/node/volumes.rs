@@ -2,10 +2,10 @@
 
 use std::cell::LazyCell;
 
-use ahash::{HashMap, HashSet};
+use ahash::{HashMap, HashSet, HashSetExt};
 
 use crate::catalog::Rule;
-use crate::pod::{EmptyDir, Files, PodSpec, Volume};
+use crate::pod::{EmptyDir, Files, PodSpec, Text, Volume};
 use crate::rules::{At, each_container};
 use crate::text::quote;
 
@@ -17,7 +17,8 @@ pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
         volume_modes(at.rule(Rule::VolumeMode), spec);
     }
     let mounts = spec.all_containers().flat_map(|container| &container.volume_mounts);
-    let mounted: HashSet<&String> = mounts.map(|mount| &mount.name).collect();
+    let mut mounted = HashSet::with_capacity(spec.volumes.len());
+    mounted.extend(mounts.map(|mount| &mount.name));
     let huge_pages = LazyCell::new(|| {
         let resources = spec.all_containers().map(|container| &container.resources).chain(&spec.resources);
         resources.flat_map(|own| own.limits.keys()).any(|name| name.starts_with("hugepages-"))
@@ -72,8 +73,8 @@ fn volume_modes(at: At<'_>, spec: &PodSpec) {
         let claim = volume.ephemeral.as_ref()?.volume_claim_template.as_ref()?;
         Some((&volume.name, claim.spec.volume_mode.as_deref().unwrap_or("Filesystem")))
     });
-    let modes: HashMap<&String, &str> = modes.collect();
-    let refuse = |at: At<'_>, name: &String, mode: &str, fix: &str| {
+    let modes: HashMap<&Text, &str> = modes.collect();
+    let refuse = |at: At<'_>, name: &Text, mode: &str, fix: &str| {
         if modes.get(name) == Some(&mode) {
             at.key("name").report(format!("the claim of {} has volumeMode {mode}", quote(name)), fix);
         }
@@ -96,6 +97,9 @@ fn steps(path: &str) -> impl Iterator<Item = &str> {
 fn files(at: At<'_>, volume: &Volume) {
     let mut all: Vec<Vec<&str>> = Vec::new();
     each_file(at, volume, &mut |_, path| all.push(steps(path).collect()));
+    if all.is_empty() {
+        return;
+    }
     // Sorted, a path is followed at once by those inside it.
     all.sort_unstable();
     each_file(at, volume, &mut |at, path| {
