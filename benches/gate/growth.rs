@@ -71,7 +71,7 @@ pub fn run(targets: &mut Targets) {
     let (mut steepest, mut longest) = (0.0_f64, 0);
     table(&["Input", "500 (ms)", "5,000 (ms)", "Factor"]);
     for (name, allowed, review) in INPUTS {
-        let [small, large] = SIZES.map(|size| {
+        let bodies = SIZES.map(|size| {
             let body = review(size).to_string();
             let reply = wire.post("/validate", &body).unwrap();
             assert!(
@@ -81,8 +81,12 @@ pub fn run(targets: &mut Targets) {
             );
             assert!(allowed || reply.text.contains("left out"), "{}", reply.text);
             longest = longest.max(reply.text.len());
-            percentile([(); REPEATS].map(|()| milliseconds(|| drop(wire.post("/validate", &body).unwrap()))), 50)
+            body
         });
+        // The sizes take turns, so that a slow spell of the machine hits both alike.
+        let mut time = |body: &String| milliseconds(|| drop(wire.post("/validate", body).unwrap()));
+        let rounds = [(); REPEATS].map(|()| bodies.each_ref().map(&mut time));
+        let [small, large] = [0, 1].map(|size| percentile(rounds.map(|round| round[size]), 50));
         println!("| {name} | {small:.2} | {large:.2} | {:.1} |", large / small);
         steepest = steepest.max(large / small);
     }
