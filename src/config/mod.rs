@@ -1,17 +1,16 @@
-//! The config file. Every key is optional; an unknown one is an error that names the nearest known one.
+//! The settings and their defaults.
 
 mod key;
+mod read;
 
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use self::key::Key;
 use crate::catalog::Rule;
 use crate::cause::{Cause, Class};
 use crate::finding::Severity;
-use crate::text;
 
 /// Switches under `systems`, on by default.
 pub const SYSTEMS: &[&str] = &["scaleSets", "legacyArc", "tekton", "kueue", "labelled"];
@@ -159,46 +158,6 @@ fn grace_class(cause: Cause) -> Option<Class> {
 }
 
 impl Config {
-    pub fn parse(yaml: &str) -> Result<Self, Error> {
-        let yaml = yaml.trim_start_matches('\u{feff}');
-        let value: Option<Value> = serde_saphyr::from_str(yaml)
-            .map_err(|error| Error::Yaml(text::plain(error.to_string().lines().next().unwrap_or_default())))?;
-        let root = Key { path: String::new(), value: &value.unwrap_or_default() };
-        let mut config = Self::default();
-        let mut cleanup_mode = None;
-        for (name, key) in
-            root.entries(&["mode", "namespaces", "restartPolicy", "rules", "cleanup", "cluster", "systems", "presets"])?
-        {
-            match name {
-                "mode" => {
-                    config.mode =
-                        key.choice(&[("enforce", Mode::Enforce), ("warn", Mode::Warn), ("audit", Mode::Audit)])?;
-                }
-                "namespaces" => config.namespaces = key.namespaces()?,
-                "restartPolicy" => config.restart_policy = key.choice(&RestartPolicy::CHOICES)?,
-                "rules" => config.read_rules(&key)?,
-                "cleanup" => cleanup_mode = config.read_cleanup(&key)?,
-                "cluster" => config.read_cluster(&key)?,
-                "systems" => {
-                    for (system, key) in key.entries(SYSTEMS)? {
-                        if !key.switch()? {
-                            config.enabled.retain(|name| *name != system);
-                        }
-                    }
-                }
-                _ => {
-                    let presets: Vec<(&str, &str)> = PRESETS.iter().map(|(name, _)| (*name, *name)).collect();
-                    for key in key.items()? {
-                        config.enabled.push(key.choice(&presets)?);
-                    }
-                }
-            }
-        }
-        let implied = if config.mode == Mode::Enforce { CleanupMode::Act } else { CleanupMode::Report };
-        config.cleanup.mode = cleanup_mode.unwrap_or(implied);
-        Ok(config)
-    }
-
     pub fn covers(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.iter().any(|covered| covered == namespace)
     }
@@ -206,127 +165,5 @@ impl Config {
     /// Whether the system or preset of this name is on.
     pub fn enables(&self, name: &str) -> bool {
         self.enabled.contains(&name)
-    }
-
-    fn read_rules(&mut self, rules: &Key<'_>) -> Result<(), Error> {
-        let ids: Vec<&str> = Rule::ALL.iter().map(|rule| rule.id()).collect();
-        for (id, key) in rules.entries(&ids)? {
-            let level =
-                key.choice(&[("deny", Some(Severity::Error)), ("warn", Some(Severity::Warning)), ("off", None)])?;
-            self.rules.extend(Rule::from_id(id).map(|rule| (rule, level)));
-        }
-        Ok(())
-    }
-
-    fn read_cleanup(&mut self, cleanup: &Key<'_>) -> Result<Option<CleanupMode>, Error> {
-        let mut mode = None;
-        for (name, key) in cleanup.entries(&["mode", "removalsPerMinute", "grace"])? {
-            match name {
-                "mode" => {
-                    mode = Some(key.choice(&[
-                        ("act", CleanupMode::Act),
-                        ("report", CleanupMode::Report),
-                        ("off", CleanupMode::Off),
-                    ])?);
-                }
-                "removalsPerMinute" => {
-                    for (scope, key) in key.entries(&["pool", "total"])? {
-                        let limit = if scope == "pool" {
-                            &mut self.cleanup.pool_per_minute
-                        } else {
-                            &mut self.cleanup.total_per_minute
-                        };
-                        *limit = key.rate()?;
-                    }
-                }
-                _ => {
-                    let classes = self.cleanup.grace.keys().copied();
-                    let names: Vec<&str> = classes.chain(Cause::ALL.iter().map(|cause| cause.name())).collect();
-                    for (name, key) in key.entries(&names)? {
-                        let grace = if key.value == "never" { None } else { Some(key.duration()?) };
-                        if grace.is_some() && Cause::from_name(name).is_some_and(|cause| grace_class(cause).is_none()) {
-                            return Err(key.error("runners with this cause are never removed, so it has no grace"));
-                        }
-                        self.cleanup.grace.insert(name, grace);
-                    }
-                }
-            }
-        }
-        Ok(mode)
-    }
-
-    fn read_cluster(&mut self, cluster: &Key<'_>) -> Result<(), Error> {
-        for (name, key) in cluster.entries(&["dryRun", "lookUpSecrets", "timeout"])? {
-            match name {
-                "dryRun" => self.cluster.dry_run = key.switch()?,
-                "lookUpSecrets" => self.cluster.look_up_secrets = key.switch()?,
-                _ => {
-                    self.cluster.timeout = key.duration()?;
-                    if self.cluster.timeout.is_zero() || self.cluster.timeout > SignedDuration::from_secs(25) {
-                        return Err(key.error("must be more than 0s and at most 25s"));
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn error(yaml: &str) -> String {
-        Config::parse(yaml).unwrap_err().to_string()
-    }
-
-    #[test]
-    fn an_empty_file_gives_the_defaults() {
-        for yaml in ["", "# nothing\n", "---\n", "rules:\ncleanup:\n", "\u{feff}mode: enforce\r\n"] {
-            let config = Config::parse(yaml).unwrap();
-            assert_eq!((config.mode, config.cleanup.mode), (Mode::Enforce, CleanupMode::Act), "{yaml:?}");
-        }
-    }
-
-    #[test]
-    fn cleanup_only_reports_unless_enforcing_or_told() {
-        assert_eq!(Config::parse("mode: warn").unwrap().cleanup.mode, CleanupMode::Report);
-        assert_eq!(Config::parse("mode: audit\ncleanup: {mode: act}").unwrap().cleanup.mode, CleanupMode::Act);
-    }
-
-    #[test]
-    fn off_may_be_bare_quoted_or_rendered_as_false() {
-        for off in ["off", "'off'", "false"] {
-            let config = Config::parse(&format!("rules: {{api/env: {off}}}\ncleanup: {{mode: {off}}}")).unwrap();
-            assert_eq!((config.rules[&Rule::Env], config.cleanup.mode), (None, CleanupMode::Off));
-        }
-    }
-
-    #[test]
-    fn a_cause_overrides_its_class() {
-        let cleanup = Config::parse("cleanup: {grace: {likely: 1m30s, SecretMissing: never}}").unwrap().cleanup;
-        assert_eq!(cleanup.grace(Cause::ImageNotFound), Some(SignedDuration::from_secs(90)));
-        assert_eq!(cleanup.grace(Cause::SecretMissing), None);
-        assert_eq!(cleanup.grace(Cause::Unschedulable), None);
-        assert_eq!(cleanup.grace(Cause::NotRegistered), None);
-    }
-
-    #[test]
-    fn errors_name_the_key_and_the_nearest_known_one() {
-        assert_eq!(error("cleanup: {garce: {}}"), "cleanup.garce: unknown key; did you mean \"grace\"?");
-        assert_eq!(
-            error("rules: {api/volume-mounts: warn}"),
-            "rules.api/volume-mounts: unknown rule; did you mean \"api/volume-mount\"?"
-        );
-        assert_eq!(
-            error("mode: enforced"),
-            "mode: \"enforced\" is not enforce, warn or audit; did you mean \"enforce\"?"
-        );
-        assert!(error("cleanup: {grace: {likely: 5}}").starts_with("cleanup.grace.likely: 5 is not a duration"));
-        assert!(error("cleanup: {grace: {likely: -5m}}").contains("not a duration"));
-        assert!(error("cleanup: {grace: {StartError: 5m}}").contains("never removed"));
-        assert!(error("namespaces: ci").contains("must be a list"));
-        assert!(error("namespaces: ['a/b']").contains("not the name of a namespace"));
-        assert!(error("mode: [").starts_with("not valid YAML"));
     }
 }
