@@ -5,6 +5,7 @@
 
 mod case;
 mod evidence;
+mod judge;
 mod mutate;
 mod policy_fields;
 #[cfg(any(test, fuzzing))]

@@ -1,21 +1,18 @@
-//! One object, and all that the rules find in it.
+//! One object under review: its name, and the pod or the templates that it holds.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::evidence::Evidence;
-use super::mutate;
-use crate::catalog::Rule;
+use super::{judge, mutate};
 use crate::config::Config;
-use crate::facts::Json;
-use crate::field::{FieldPath, Step};
+use crate::field::FieldPath;
 use crate::finding::{Finding, Severity};
 use crate::kind::Kind;
 use crate::pod::{self, Metadata, Pod};
-use crate::rules::{self, At, Sink, annotations, runner};
-use crate::systems::{self, Object, Role, Template};
+use crate::rules::{Sink, annotations};
+use crate::systems::{self, Object, Template};
 
 #[derive(Debug, Default)]
 pub struct Subject {
@@ -135,20 +132,13 @@ impl Subject {
     pub fn findings(&self, evidence: &Evidence, config: &Config) -> Vec<Finding> {
         let mut findings = self.own.clone();
         match &self.body {
-            Body::Pod(pod) => {
-                let role = systems::recognise(config, |key| pod.metadata.label(key)).map(|(_, label)| label.role);
-                let sink = Sink::default();
-                rules::api(sink.root(), pod);
-                as_created(sink.root(), pod, role);
-                as_written(sink.root(), pod, role, config);
-                findings.extend(opt_out(sink.into_findings(), &pod.metadata));
-            }
+            Body::Pod(pod) => findings.extend(judge::pod(pod, config)),
             Body::Templates(templates) => {
                 // One sink for all, so that its bound holds however many templates there are.
                 let sink = Sink::default();
                 for template in templates {
                     let evidence = Some(evidence).filter(|_| template.triable);
-                    sink.extend(template_findings(template, evidence, config));
+                    sink.extend(judge::template(template, evidence, config));
                 }
                 findings.extend(sink.into_findings());
             }
@@ -168,124 +158,4 @@ fn misshapen(kind: Kind, json: &Value) -> Option<Finding> {
         let found = path.find(json).filter(|found| !found.is_object())?;
         Some(Finding::wrong_type(path, "a map", found))
     })
-}
-
-/// The rules that judge the pod as the cluster would store it, after other webhooks have had their turn.
-fn as_created(at: At<'_>, pod: &Pod, role: Option<Role>) {
-    rules::node(at, pod);
-    if role == Some(Role::ScaleSetRunner) {
-        runner::arc_container(at.key("spec"), &pod.spec);
-    }
-    if role.is_some_and(Role::has_own_policy) {
-        runner::command(
-            at.key("spec"),
-            &pod.spec,
-            pod.metadata.annotation(annotations::CONTAINER).unwrap_or(runner::RUNNER),
-        );
-    }
-}
-
-/// The rules that judge what the user wrote.
-fn as_written(at: At<'_>, pod: &Pod, role: Option<Role>, config: &Config) {
-    if role.is_some() {
-        annotations::on_pod(at, pod);
-    }
-    if role.is_some_and(Role::has_own_policy) && !mutate::must_restart(&pod.metadata) {
-        runner::restart_policy(
-            at.key("spec"),
-            &pod.spec,
-            annotations::restart_policy(&pod.metadata, config.restart_policy),
-        );
-    }
-}
-
-fn opt_out(mut findings: Vec<Finding>, metadata: &Metadata) -> Vec<Finding> {
-    if !findings.is_empty() {
-        let ignored = annotations::ignored(metadata);
-        findings.retain(|finding| !ignored.contains(&finding.rule));
-    }
-    findings
-}
-
-fn collect(rules: impl FnOnce(At<'_>)) -> Vec<Finding> {
-    let sink = Sink::default();
-    rules(sink.root());
-    sink.into_findings()
-}
-
-fn template_findings(template: &Template, evidence: Option<&Evidence>, config: &Config) -> Vec<Finding> {
-    let (role, no_evidence) = (Some(template.role), Evidence::default());
-    let evidence = evidence.unwrap_or(&no_evidence);
-    if template.findings.iter().any(|finding| finding.rule == Rule::Malformed) {
-        return template.findings.clone();
-    }
-    let (pod, mut findings) = match pod::parse::<Pod>(&template.pod) {
-        Err(finding) => (Pod::default(), vec![*finding]),
-        Ok(pod) => {
-            let mut findings = evidence.weigh(collect(|at| rules::api(at, &pod)), &template.pod);
-            findings.extend(match evidence.created().and_then(|json| Some((json, pod::parse::<Pod>(json).ok()?))) {
-                Some((json, created)) => {
-                    let found = collect(|at| as_created(at, &created, role));
-                    found.into_iter().filter_map(|finding| written_by_user(finding, json, &template.pod)).collect()
-                }
-                None => collect(|at| as_created(at, &pod, role)),
-            });
-            findings.extend(collect(|at| {
-                as_written(at, &pod, role, config);
-                if template.role == Role::ScaleSetRunner {
-                    runner::reserved_env(at.key("spec"), &pod.spec);
-                }
-            }));
-            (pod, findings)
-        }
-    };
-    if template.role == Role::Managed {
-        // Its controller adds env entries and containers that are not known here. The Pod itself is still checked.
-        findings.retain(|finding| !matches!(finding.rule, Rule::SubPathVariable | Rule::UnknownContainer));
-    }
-    if template.has_variables {
-        findings.retain(|finding| !has_variable(&finding.field, &template.pod));
-    }
-    // One field of a flattened spec can end up in several containers.
-    let mut seen = HashSet::new();
-    findings.retain_mut(|finding| {
-        finding.field = template.origins.of(&finding.field);
-        seen.insert((finding.rule, finding.field.clone(), finding.message.clone()))
-    });
-    findings.extend(template.findings.iter().cloned());
-    opt_out(findings, &pod.metadata)
-}
-
-/// Moves a finding from the pod that came back to the pod that was sent. Other webhooks may have added list entries,
-/// so entries are matched by name, and findings in added ones are dropped: the user cannot fix those.
-fn written_by_user(mut finding: Finding, created: &Value, sent: &Value) -> Option<Finding> {
-    let (mut created, mut sent) = (created, sent);
-    for step in &mut finding.field.0 {
-        (created, sent) = match step {
-            Step::Key(key) => (&created[&*key], &sent[&*key]),
-            Step::Index(index) => {
-                let item = &created[*index];
-                let same = |other: &Value| ["name", "mountPath"].iter().all(|key| other[key] == item[key]);
-                if !same(&sent[*index]) {
-                    *index = sent.items().iter().position(same)?;
-                }
-                (item, &sent[*index])
-            }
-        };
-    }
-    Some(finding)
-}
-
-/// Whether the field, or a key on the way to it, holds a `$(variable)`.
-fn has_variable(field: &FieldPath, pod: &Value) -> bool {
-    fn holds(value: &Value) -> bool {
-        match value {
-            Value::String(text) => text.contains("$("),
-            Value::Array(items) => items.iter().any(holds),
-            Value::Object(fields) => fields.iter().any(|(key, value)| key.contains("$(") || holds(value)),
-            _ => false,
-        }
-    }
-    field.0.iter().any(|step| matches!(step, Step::Key(key) if key.contains("$(")))
-        || field.find(pod).is_some_and(holds)
 }
