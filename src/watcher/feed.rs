@@ -106,7 +106,7 @@ impl Feed {
                     // An outage breaks every watch, and one line says so. A missing permission is each watch's own.
                     let is_first = self.cache().count(Health::Failing) == 0;
                     let is_news = self.set_health(index, Health::Failing) != Health::Failing;
-                    if is_news && error.code().map_or(is_first, |code| code != 410 && (is_first || code == 403)) {
+                    if is_news && error.code() != Some(410) && (is_first || error.code() == Some(403)) {
                         tracing::warn!(%error, resource = query.kind.plural(), namespace = query.namespace, "a watch is failing; what depends on it waits");
                     }
                 }
