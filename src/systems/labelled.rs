@@ -40,7 +40,7 @@ impl System for Labelled {
 
     fn describe(&self, job: &Value, owner: &mut Owner) {
         let labels = job["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-        owner.selector = labels.map(|(key, value)| (key.into(), value.owned().into())).collect();
+        owner.selector = labels.map(|(key, value)| (key.into(), value.text().into())).collect();
         owner.queued = job["spec"]["suspend"] == true;
         owner.labels_pods = job["spec"]["template"]["metadata"]["labels"][RUNNER_LABEL] == "true";
         let ended = ["Complete", "Failed"]
