@@ -17,11 +17,12 @@ use crate::systems::{self, Role, Template};
 
 pub fn pod(pod: &Pod, config: &Config) -> Vec<Finding> {
     let role = systems::recognise(config, |key| pod.metadata.label(key)).map(|(_, label)| label.role);
-    let sink = Sink::default();
-    rules::api(sink.root(), pod);
-    as_created(sink.root(), pod, role);
-    as_written(sink.root(), pod, role, config);
-    opt_out(sink.into_findings(), &pod.metadata)
+    let findings = Sink::collect(|at| {
+        rules::api(at, pod);
+        as_created(at, pod, role);
+        as_written(at, pod, role, config);
+    });
+    opt_out(findings, &pod.metadata)
 }
 
 pub fn template(template: &Template, evidence: Option<&Evidence>, config: &Config) -> Vec<Finding> {
@@ -33,15 +34,15 @@ pub fn template(template: &Template, evidence: Option<&Evidence>, config: &Confi
     let (pod, mut findings) = match pod::parse::<Pod>(&template.pod) {
         Err(finding) => (Pod::default(), vec![*finding]),
         Ok(pod) => {
-            let mut findings = evidence.weigh(collect(|at| rules::api(at, &pod)), &template.pod);
+            let mut findings = evidence.weigh(Sink::collect(|at| rules::api(at, &pod)), &template.pod);
             findings.extend(match evidence.created().and_then(|json| Some((json, pod::parse::<Pod>(json).ok()?))) {
                 Some((json, created)) => {
-                    let found = collect(|at| as_created(at, &created, role));
+                    let found = Sink::collect(|at| as_created(at, &created, role));
                     found.into_iter().filter_map(|finding| written_by_user(finding, json, &template.pod)).collect()
                 }
-                None => collect(|at| as_created(at, &pod, role)),
+                None => Sink::collect(|at| as_created(at, &pod, role)),
             });
-            findings.extend(collect(|at| {
+            findings.extend(Sink::collect(|at| {
                 as_written(at, &pod, role, config);
                 if template.role == Role::ScaleSetRunner {
                     runner::reserved_env(at.key("spec"), &pod.spec);
@@ -102,12 +103,6 @@ fn opt_out(mut findings: Vec<Finding>, metadata: &Metadata) -> Vec<Finding> {
         findings.retain(|finding| !ignored.contains(&finding.rule));
     }
     findings
-}
-
-fn collect(rules: impl FnOnce(At<'_>)) -> Vec<Finding> {
-    let sink = Sink::default();
-    rules(sink.root());
-    sink.into_findings()
 }
 
 /// Moves a finding from the pod that came back to the pod that was sent. Other webhooks may have added list entries,

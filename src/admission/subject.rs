@@ -58,12 +58,13 @@ impl Subject {
                 }));
             }
         };
-        let sink = Sink::default();
         let root = systems::template_root(kind);
-        if !root.is_empty() {
-            annotations::on_pool(sink.root(), &metadata, root);
-        }
-        let named = Self { own: sink.into_findings(), ..Self::named(&metadata) };
+        let own = Sink::collect(|at| {
+            if !root.is_empty() {
+                annotations::on_pool(at, &metadata, root);
+            }
+        });
+        let named = Self { own, ..Self::named(&metadata) };
         let object = Object { kind, metadata, json };
         let intermediate = object.is_intermediate();
         let templates = system.templates(object);
@@ -89,8 +90,8 @@ impl Subject {
     fn named(metadata: &Metadata) -> Self {
         let name = if metadata.name.is_empty() { &metadata.generate_name } else { &metadata.name };
         Self {
-            name: name.to_string(),
-            namespace: metadata.namespace.to_string(),
+            name: name.as_str().to_owned(),
+            namespace: metadata.namespace.as_str().to_owned(),
             deleting: metadata.deletion_timestamp.is_some(),
             ..Self::default()
         }

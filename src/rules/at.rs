@@ -25,6 +25,13 @@ pub struct Sink {
 }
 
 impl Sink {
+    /// What `rules` report, starting at the root.
+    pub fn collect(rules: impl FnOnce(At<'_>)) -> Vec<Finding> {
+        let sink = Self::default();
+        rules(sink.root());
+        sink.into_findings()
+    }
+
     pub fn root(&self) -> At<'_> {
         At { sink: self, rule: Rule::Malformed, parent: None, step: None }
     }

@@ -26,10 +26,10 @@ pub fn container(fields: &str) -> Value {
 
 pub fn findings(pod: &Value) -> Vec<Finding> {
     let pod: Pod = pod::parse(pod).unwrap();
-    let sink = Sink::default();
-    super::api(sink.root(), &pod);
-    super::node(sink.root(), &pod);
-    sink.into_findings()
+    Sink::collect(|at| {
+        super::api(at, &pod);
+        super::node(at, &pod);
+    })
 }
 
 /// Each finding as `rule field`.
