@@ -15,6 +15,8 @@ mod kind;
 mod manifest;
 mod metrics;
 mod pod;
+#[cfg(test)]
+mod public_names;
 mod refusal;
 mod report;
 mod rules;

@@ -10,6 +10,9 @@ type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
 
 pub struct Metrics {
     registry: Registry,
+    /// Every metric's name. The exposition leaves out those that have no series yet.
+    #[cfg(test)]
+    pub names: Vec<&'static str>,
     pub reviews: Family<Labels<3>, Counter>,
     pub review_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     pub findings: Family<Labels<2>, Counter>,
@@ -25,7 +28,19 @@ pub struct Metrics {
     pub watches_failing: Gauge,
 }
 
-fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+struct Registration {
+    registry: Registry,
+    names: Vec<&'static str>,
+}
+
+impl Registration {
+    fn register(&mut self, name: &'static str, help: &str, metric: impl Metric) {
+        self.names.push(name);
+        self.registry.register(name, help, metric);
+    }
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registration, name: &'static str, help: &str) -> M {
     let metric = M::default();
     registry.register(name, help, metric.clone());
     metric
@@ -33,7 +48,7 @@ fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &
 
 impl Default for Metrics {
     fn default() -> Self {
-        let mut registry = Registry::with_prefix("runner_gate");
+        let mut registry = Registration { registry: Registry::with_prefix("runner_gate"), names: Vec::new() };
         let review_duration =
             Family::new_with_constructor((|| Histogram::new(exponential_buckets(0.0001, 4.0, 9))) as fn() -> Histogram);
         registry.register(
@@ -59,7 +74,9 @@ impl Default for Metrics {
             paused_pools: add(&mut registry, "paused_pools", "Pools whose clean-up is paused"),
             leader: add(&mut registry, "leader", "1 on the replica that holds the Lease"),
             watches_failing: add(&mut registry, "watches_failing", "Watches that are not up to date"),
-            registry,
+            registry: registry.registry,
+            #[cfg(test)]
+            names: registry.names,
         }
     }
 }

@@ -49,6 +49,15 @@ pub enum CleanupMode {
     Off,
 }
 
+impl CleanupMode {
+    pub const CHOICES: [(&str, Self); 3] = [("act", Self::Act), ("report", Self::Report), ("off", Self::Off)];
+
+    /// Its name in the config file and in a RunnerReport.
+    pub fn name(self) -> &'static str {
+        Self::CHOICES[self as usize].0
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RestartPolicy {
     Never,
@@ -133,7 +142,7 @@ impl Cleanup {
         let grace =
             |cause: Cause| (cause.name(), self.grace(cause).map_or("never".to_owned(), |grace| format!("{grace:#}")));
         serde_json::json!({
-            "mode": format!("{:?}", self.mode).to_lowercase(),
+            "mode": self.mode.name(),
             "removalsPerMinute": {"pool": self.pool_per_minute, "total": self.total_per_minute},
             "grace": causes.into_iter().map(grace).collect::<Value>(),
         })

@@ -65,13 +65,7 @@ impl Config {
         let mut mode = None;
         for (name, key) in cleanup.entries(&["mode", "removalsPerMinute", "grace"])? {
             match name {
-                "mode" => {
-                    mode = Some(key.choice(&[
-                        ("act", CleanupMode::Act),
-                        ("report", CleanupMode::Report),
-                        ("off", CleanupMode::Off),
-                    ])?);
-                }
+                "mode" => mode = Some(key.choice(&CleanupMode::CHOICES)?),
                 "removalsPerMinute" => {
                     for (scope, key) in key.entries(&["pool", "total"])? {
                         let limit = if scope == "pool" {

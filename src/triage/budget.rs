@@ -52,7 +52,7 @@ struct Removal {
     #[schemars(with = "String")]
     at: Timestamp,
     /// The uid of the runner's controller, in a pool of unrelated runners.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(rename = "family", skip_serializing_if = "String::is_empty")]
     family: String,
     /// A replacement was created at this time or later, by the API server's clock.
     #[schemars(with = "String")]

@@ -33,6 +33,34 @@ pub enum Reason {
     RolloutBlocked,
 }
 
+impl Reason {
+    #[cfg(test)]
+    pub const ALL: &[Self] = &[
+        Self::FailedCreate,
+        Self::StartBlocked,
+        Self::Recovered,
+        Self::CleanedUp,
+        Self::WouldCleanUp,
+        Self::CleanupPaused,
+        Self::DeregistrationStalled,
+        Self::RolloutBlocked,
+    ];
+
+    /// The Event's `reason`, which is public.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::FailedCreate => "FailedCreate",
+            Self::StartBlocked => "StartBlocked",
+            Self::Recovered => "Recovered",
+            Self::CleanedUp => "CleanedUp",
+            Self::WouldCleanUp => "WouldCleanUp",
+            Self::CleanupPaused => "CleanupPaused",
+            Self::DeregistrationStalled => "DeregistrationStalled",
+            Self::RolloutBlocked => "RolloutBlocked",
+        }
+    }
+}
+
 pub struct Note<'a> {
     pub reason: Reason,
     pub action: &'a str,
@@ -112,7 +140,7 @@ impl Recorder {
             "metadata": {"name": name, "labels": note.labels},
             "eventTime": micro_time(now),
             "type": if matches!(note.reason, Reason::Recovered | Reason::CleanedUp | Reason::WouldCleanUp) { "Normal" } else { "Warning" },
-            "reason": format!("{:?}", note.reason),
+            "reason": note.reason.name(),
             "action": note.action,
             "note": text::excerpt(note.text, NOTE_BYTES),
             "regarding": {"apiVersion": about.kind.api_version(), "kind": about.kind.name(), "namespace": about.namespace, "name": about.name, "uid": about.uid},

@@ -22,6 +22,8 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::denials::Denials;
+#[cfg(test)]
+pub use self::events::Reason;
 pub use self::lease::Lease;
 use crate::cluster::{Api, Fence, Inspector};
 use crate::config::Config;
