@@ -1,4 +1,4 @@
-# Generated from src/report by `runner-gate crd`. Do not edit.
+# Generated from src/reconcile/report by `runner-gate crd`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -3,28 +3,21 @@
 //! The interface is the command line. `docs/architecture.md` describes the modules.
 
 mod admission;
-mod catalog;
-mod cause;
 mod cli;
-mod cluster;
+mod client;
 mod config;
-mod facts;
-mod field;
-mod finding;
-mod kind;
+mod controller;
+mod lookup;
 mod manifest;
 mod metrics;
-mod pod;
+mod model;
 #[cfg(test)]
 mod public_names;
-mod refusal;
-mod report;
+mod reconcile;
 mod rules;
-mod server;
+mod store;
 mod systems;
-mod text;
-mod triage;
-mod watcher;
+mod webhook;
 
 pub use cli::run;
 

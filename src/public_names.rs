@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::catalog::Rule;
-use crate::cause::Cause;
 use crate::config::{CleanupMode, PRESETS, SYSTEMS};
+use crate::controller::Reason;
 use crate::metrics::Metrics;
-use crate::watcher::Reason;
+use crate::model::catalog::Rule;
+use crate::model::cause::Cause;
 
 fn names_in_the_code() -> BTreeSet<String> {
     let metrics = Metrics::default();

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::policy_fields;
-use crate::catalog::Rule;
-use crate::field::{FieldPath, Step};
-use crate::finding::Finding;
-use crate::refusal::{self, Refusal};
-use crate::text::{self, quote};
+use crate::model::catalog::Rule;
+use crate::model::field::{FieldPath, Step};
+use crate::model::finding::Finding;
+use crate::model::refusal::{self, Refusal};
+use crate::model::text::{self, quote};
 
 /// Longest piece of the API server's own text in a finding, in bytes.
 const EXCERPT: usize = 400;

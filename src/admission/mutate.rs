@@ -6,14 +6,14 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Size;
-use super::case::parse_object;
+use super::request::parse_object;
 use super::review::{Object, Operation, Review};
-use crate::catalog::Rule;
 use crate::config::{Config, RestartPolicy};
-use crate::field::FieldPath;
-use crate::finding::{Finding, Severity};
-use crate::kind::Kind;
-use crate::pod::{self, Metadata, Pod};
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::{Finding, Severity};
+use crate::model::kind::Kind;
+use crate::model::pod::{self, Metadata, Pod};
 use crate::rules::annotations::{self, RUNNER_LABEL};
 use crate::systems;
 

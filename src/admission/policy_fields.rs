@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use crate::catalog::Rule;
-use crate::facts::Json;
-use crate::field::FieldPath;
-use crate::finding::Finding;
-use crate::pod::Amount;
-use crate::text;
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::Finding;
+use crate::model::json::Json;
+use crate::model::pod::Amount;
+use crate::model::text;
 
 /// A word in the name of a Pod Security check, and the field that it reads in a container or in the pod.
 const CHECKS: &[(&str, &str)] = &[

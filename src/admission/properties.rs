@@ -7,19 +7,20 @@ mod tests;
 
 use serde_json::Value;
 
-use super::{Case, Outcome, Review, Verdict, mutate};
+use super::{Outcome, Review, ValidationRequest, Verdict, mutate};
 use crate::config::Config;
-use crate::pod::{Amount, image};
+use crate::model::pod::{Amount, image};
 
 /// The answers of `/validate` and `/mutate`, with the outcome of the first.
 fn answers(body: &[u8], config: &Config) -> Option<(Outcome, [Vec<u8>; 2])> {
     let review = Review::parse(body).ok()?;
-    let case = Case::of_review(&review, config);
-    if let Some(pod) = case.as_ref().and_then(|case| case.trial(config)) {
+    let validation = ValidationRequest::of_review(&review, config);
+    if let Some(pod) = validation.as_ref().and_then(|validation| validation.trial(config)) {
         assert!(pod["kind"] == "Pod", "{pod}");
     }
-    let verdict = Verdict::of_findings(case.map(|case| case.findings(config)).unwrap_or_default(), config.mode);
-    assert!(!verdict.message().contains(crate::text::is_hidden), "{:?}", verdict.message());
+    let verdict =
+        Verdict::of_findings(validation.map(|validation| validation.findings(config)).unwrap_or_default(), config.mode);
+    assert!(!verdict.message().contains(crate::model::text::is_hidden), "{:?}", verdict.message());
     let outcome = verdict.outcome;
     let answers = [verdict, Verdict::of_mutation(mutate(&review, config), config.mode)]
         .map(|verdict| verdict.to_json(&review, "name").unwrap());
@@ -86,7 +87,7 @@ pub fn image_reference(text: &str) -> bool {
             true
         }
         Err(error) => {
-            assert!(!error.to_string().contains(crate::text::is_hidden), "{text:?}");
+            assert!(!error.to_string().contains(crate::model::text::is_hidden), "{text:?}");
             false
         }
     }

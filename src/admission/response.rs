@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::Review;
 use super::mutate::Mutation;
 use crate::config::Mode;
-use crate::finding::{self, Finding};
-use crate::text;
+use crate::model::finding::{self, Finding};
+use crate::model::text;
 
 /// Findings in one denial. With the bounds on quoted values, this keeps it under 100 KiB.
 const DENIAL_FINDINGS: usize = 50;

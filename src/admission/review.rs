@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::config::Config;
-use crate::kind::Kind;
-use crate::pod::Pod;
-use crate::text;
+use crate::model::kind::Kind;
+use crate::model::pod::Pod;
+use crate::model::text;
 
 /// The longest review whose Pod is parsed along with it. That is too short to hold too many maps.
 const ONE_PASS_BYTES: usize = 64 << 10;

@@ -2,7 +2,7 @@
 
 use std::ops::Add;
 
-use crate::kind::Kind;
+use crate::model::kind::Kind;
 
 /// These bound the memory that one review can claim.
 const MOST_MAPS: usize = 75_000;

@@ -4,12 +4,17 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Config;
-use crate::kind::Kind;
-use crate::refusal::Refusal;
+use crate::model::kind::Kind;
+use crate::model::refusal::Refusal;
 use crate::rules::testing::{container, places, spec, yaml};
 
-fn scale_set(template: &Value) -> Case {
-    Case::of_object(Kind::AutoscalingRunnerSet, json!({"spec": {"template": template}}), &Config::default()).unwrap()
+fn scale_set(template: &Value) -> ValidationRequest {
+    ValidationRequest::of_object(
+        Kind::AutoscalingRunnerSet,
+        json!({"spec": {"template": template}}),
+        &Config::default(),
+    )
+    .unwrap()
 }
 
 fn refused(message: &str, causes: &[(&str, &str)]) -> Answer {
@@ -21,31 +26,31 @@ fn evidence(answers: &[Answer]) -> Evidence {
     Evidence { answers: answers.to_vec(), missing: Vec::new() }
 }
 
-fn judged(case: &Case, answers: &[Answer]) -> Vec<String> {
-    places(&case.findings_with(&evidence(answers), &Evidence::default(), &Config::default()))
+fn validated(validation: &ValidationRequest, answers: &[Answer]) -> Vec<String> {
+    places(&validation.findings_with(&evidence(answers), &Evidence::default(), &Config::default()))
 }
 
 fn found(kind: Kind, object: &str) -> Vec<String> {
-    places(&Case::of_object(kind, yaml(object), &Config::default()).unwrap().findings(&Config::default()))
+    places(&ValidationRequest::of_object(kind, yaml(object), &Config::default()).unwrap().findings(&Config::default()))
 }
 
 #[test]
 fn an_accepted_pod_overrules_api_findings_and_is_judged_as_it_came_back() {
-    let case = scale_set(&container("image: Bad, volumeMounts: [{name: injected, mountPath: /i}]"));
+    let validation = scale_set(&container("image: Bad, volumeMounts: [{name: injected, mountPath: /i}]"));
     let created = spec("containers: [{name: proxy, image: Theirs}, {name: runner, image: Bad}]");
     assert_eq!(
-        judged(&case, &[Answer::Accepted(created)]),
+        validated(&validation, &[Answer::Accepted(created)]),
         ["node/image-reference spec.template.spec.containers[0].image"]
     );
 }
 
 #[test]
 fn the_servers_causes_fill_the_gaps_in_ours() {
-    let case = scale_set(&container("volumeMounts: [{name: wrok, mountPath: /w}], env: [{name: '1'}]"));
+    let validation = scale_set(&container("volumeMounts: [{name: wrok, mountPath: /w}], env: [{name: '1'}]"));
     let causes =
         [("spec.containers[0].volumeMounts[0].name", "Not found"), ("spec.containers[0].env[0].name", "Invalid value")];
     assert_eq!(
-        judged(&case, &[refused("Pod \"a\" is invalid: ", &causes)]),
+        validated(&validation, &[refused("Pod \"a\" is invalid: ", &causes)]),
         [
             "api/volume-mount spec.template.spec.containers[0].volumeMounts[0].name",
             "cluster/invalid spec.template.spec.containers[0].env[0].name"
@@ -55,10 +60,10 @@ fn the_servers_causes_fill_the_gaps_in_ours() {
 
 #[test]
 fn a_missing_account_does_not_hide_pod_security() {
-    let case = scale_set(&spec(
+    let validation = scale_set(&spec(
         "serviceAccountName: ci, initContainers: [{name: dind, image: a, securityContext: {privileged: true}}]",
     ));
-    let mut pod = case.trial(&Config::default()).unwrap();
+    let mut pod = validation.trial(&Config::default()).unwrap();
     let first = refused(
         "pods \"a\" is forbidden: error looking up service account ci/ci: serviceaccount \"ci\" not found",
         &[],
@@ -69,7 +74,7 @@ fn a_missing_account_does_not_hide_pod_security() {
         &[],
     );
     assert_eq!(
-        judged(&case, &[first, second]),
+        validated(&validation, &[first, second]),
         [
             "cluster/pod-security spec.template.spec.initContainers[0].securityContext.privileged",
             "cluster/service-account spec.template.spec.serviceAccountName"
@@ -80,9 +85,9 @@ fn a_missing_account_does_not_hide_pod_security() {
 #[test]
 fn an_update_is_denied_only_for_what_is_surely_new() {
     let config = Config::default();
-    let update = |old: &Value, new: &Value| Case { old: Some(scale_set(old).new), ..scale_set(new) };
-    let errors = |findings: Vec<crate::finding::Finding>| {
-        places(&findings.into_iter().filter(crate::finding::Finding::is_error).collect::<Vec<_>>())
+    let update = |old: &Value, new: &Value| ValidationRequest { old: Some(scale_set(old).new), ..scale_set(new) };
+    let errors = |findings: Vec<crate::model::finding::Finding>| {
+        places(&findings.into_iter().filter(crate::model::finding::Finding::is_error).collect::<Vec<_>>())
     };
     let old = container("volumeMounts: [{name: a, mountPath: /a}]");
     let shifted = update(&old, &container("volumeMounts: [{name: b, mountPath: /b}, {name: a, mountPath: /a}]"));
@@ -91,15 +96,15 @@ fn an_update_is_denied_only_for_what_is_surely_new() {
         ["api/volume-mount spec.template.spec.containers[0].volumeMounts[0].name"]
     );
 
-    let case = update(&spec(""), &container("resources: {limits: {cpu: 2}}"));
+    let validation = update(&spec(""), &container("resources: {limits: {cpu: 2}}"));
     let over =
         evidence(&[refused("pods \"a\" is forbidden: maximum cpu usage per Container is 1, but limit is 2", &[])]);
     let fine = evidence(&[Answer::Accepted(spec(""))]);
     assert_eq!(
-        errors(case.findings_with(&over, &fine, &config)),
+        errors(validation.findings_with(&over, &fine, &config)),
         ["cluster/limit-range spec.template.spec.containers[0].resources.limits.cpu"]
     );
-    assert_eq!(errors(case.findings_with(&over, &Evidence::default(), &config)), [""; 0]);
+    assert_eq!(errors(validation.findings_with(&over, &Evidence::default(), &config)), [""; 0]);
 
     let over = |cpu: &str| container(&format!("resources: {{requests: {{cpu: '{cpu}'}}, limits: {{cpu: 1}}}}"));
     let rewritten = update(&over("4000m"), &over("4"));
@@ -115,8 +120,8 @@ fn beyond_the_findings_that_are_kept_their_number_decides() {
         scale_set(&pod)
     };
     let is_denied = |count| {
-        let case = Case { old: Some(with_bad_mounts(1100).new), ..with_bad_mounts(count) };
-        case.findings(&Config::default()).iter().any(crate::finding::Finding::is_error)
+        let validation = ValidationRequest { old: Some(with_bad_mounts(1100).new), ..with_bad_mounts(count) };
+        validation.findings(&Config::default()).iter().any(crate::model::finding::Finding::is_error)
     };
     assert_eq!([1099, 1100, 1101].map(is_denied), [false, false, true]);
 }

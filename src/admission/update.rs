@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::Evidence;
-use crate::catalog::Rule;
-use crate::field::FieldPath;
-use crate::finding::{self, Finding, Severity};
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::{self, Finding, Severity};
 
 /// Turns the errors that `old` had too into warnings. `tried` is what the cluster said of the old template.
 pub fn tolerate(new: &mut [Finding], old: &[Finding], tried: &Evidence) {

@@ -6,7 +6,7 @@ use clap::Args;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::Fatal;
-use crate::cluster::Api;
+use crate::client::Api;
 
 #[derive(Args, Default)]
 pub struct KubeArgs {

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
-use crate::text;
+use crate::model::text;
 
 /// Ends a command with exit code 2.
 #[derive(Debug, thiserror::Error)]
@@ -101,8 +101,8 @@ pub fn print(text: &str) -> Result<(), Fatal> {
 }
 
 fn print_crd() -> Result<ExitCode, Fatal> {
-    let yaml = serde_saphyr::to_string(&crate::report::crd()).map_err(Fatal::while_("cannot write YAML"))?;
-    print(&format!("# Generated from src/report by `runner-gate crd`. Do not edit.\n{yaml}"))
+    let yaml = serde_saphyr::to_string(&crate::reconcile::report::crd()).map_err(Fatal::while_("cannot write YAML"))?;
+    print(&format!("# Generated from src/reconcile/report by `runner-gate crd`. Do not edit.\n{yaml}"))
         .map(|()| ExitCode::SUCCESS)
 }
 

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{Fatal, print};
-use crate::catalog::Rule;
-use crate::text;
+use crate::model::catalog::Rule;
+use crate::model::text;
 
 pub const HELP: &str =
     "Examples:\n  runner-gate rules\n  runner-gate rules node/\n  runner-gate rules api/volume-mount";
@@ -25,7 +25,7 @@ const FAMILIES: [(&str, &str); 4] = [
 const INTRODUCTION: &str = "\
 # Rules
 
-<!-- Generated from src/catalog.rs: cargo run -- rules --markdown > docs/rules.md -->
+<!-- Generated from src/model/catalog.rs: cargo run -- rules --markdown > docs/rules.md -->
 
 An error means that the runner can never work, and the webhook refuses the object. A warning may be fine, or may come
 right later. `runner-gate rules ID` explains one rule in a terminal.

@@ -15,12 +15,12 @@ use tracing_subscriber::EnvFilter;
 
 use super::kube_args::KubeArgs;
 use super::{ConfigArg, Fatal};
-use crate::cluster::Inspector;
 use crate::config::Config;
+use crate::controller::{self, Denials};
+use crate::lookup::Inspector;
 use crate::metrics::Metrics;
-use crate::server::certs::{self, Store};
-use crate::server::{Backend, Health, Listener, Webhook};
-use crate::watcher::{self, Denials};
+use crate::webhook::certs::{self, Store};
+use crate::webhook::{Backend, Health, Listener, Webhook};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum LogFormat {
@@ -210,23 +210,23 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
     }
     let host =
         ["POD_NAME", "HOSTNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| args.name.clone());
-    let context = watcher::Context {
+    let context = controller::Context {
         inspector: Arc::new(Inspector::new(api.clone(), Arc::clone(&process.metrics))),
         api,
         config: Arc::clone(&process.config),
         metrics: Arc::clone(&process.metrics),
-        identity: format!("{}_{:08x}", crate::text::excerpt(&host, 100), fastrand::u32(..)),
+        identity: format!("{}_{:08x}", crate::model::text::excerpt(&host, 100), fastrand::u32(..)),
     };
     let backend =
         Backend::Cluster { inspector: Arc::clone(&context.inspector), denials: Denials::start(context.clone()) };
-    let lease = watcher::Lease { namespace, name: args.name, duration: args.lease_duration.unsigned_abs() };
+    let lease = controller::Lease { namespace, name: args.name, duration: args.lease_duration.unsigned_abs() };
     // A thread of its own, so that no review waits for a survey of thousands of runners.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .enable_all()
         .build()
         .map_err(Fatal::while_("cannot start the watcher"))?;
-    let watcher = runtime.spawn(watcher::run(context, lease, process.stopping.clone()));
+    let watcher = runtime.spawn(controller::run(context, lease, process.stopping.clone()));
     let result = match process.run(backend, delay).await {
         Ok(()) => watcher.await.map_err(Fatal::while_("the watcher stopped")),
         failed => failed,

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::Error;
-use crate::catalog::Rule;
-use crate::text;
+use crate::model::catalog::Rule;
+use crate::model::text;
 
 /// A value in the file, and its name for error messages.
 pub struct Key<'a> {
@@ -88,7 +88,7 @@ impl<'a> Key<'a> {
     pub fn namespaces(&self) -> Result<Vec<String>, Error> {
         let mut names = Vec::new();
         for key in self.items()? {
-            let name = key.value.as_str().filter(|name| crate::pod::Syntax::DnsLabel.accepts(name));
+            let name = key.value.as_str().filter(|name| crate::model::pod::Syntax::DnsLabel.accepts(name));
             names.push(
                 name.ok_or_else(|| key.error(format!("{} is not the name of a namespace", key.shown())))?.to_owned(),
             );

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use crate::catalog::Rule;
-use crate::cause::{Cause, Class};
-use crate::finding::Severity;
+use crate::model::catalog::Rule;
+use crate::model::cause::{Cause, Class};
+use crate::model::finding::Severity;
+pub use crate::model::pod::RestartPolicy;
 
 /// Switches under `systems`, on by default.
 pub const SYSTEMS: &[&str] = &["scaleSets", "legacyArc", "tekton", "kueue", "labelled"];
@@ -53,27 +54,6 @@ impl CleanupMode {
     pub const CHOICES: [(&str, Self); 3] = [("act", Self::Act), ("report", Self::Report), ("off", Self::Off)];
 
     /// Its name in the config file and in a RunnerReport.
-    pub fn name(self) -> &'static str {
-        Self::CHOICES[self as usize].0
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RestartPolicy {
-    Never,
-    OnFailure,
-    /// As a default, this switches defaulting and its rule off.
-    Always,
-}
-
-impl RestartPolicy {
-    pub const CHOICES: [(&str, Self); 3] =
-        [("Never", Self::Never), ("OnFailure", Self::OnFailure), ("Always", Self::Always)];
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::CHOICES.iter().find(|(known, _)| *known == name).map(|(_, policy)| *policy)
-    }
-
     pub fn name(self) -> &'static str {
         Self::CHOICES[self as usize].0
     }

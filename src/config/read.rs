@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::key::Key;
 use super::{CleanupMode, Config, Error, Mode, PRESETS, RestartPolicy, SYSTEMS, grace_class};
-use crate::catalog::Rule;
-use crate::cause::Cause;
-use crate::finding::Severity;
-use crate::text;
+use crate::model::catalog::Rule;
+use crate::model::cause::Cause;
+use crate::model::finding::Severity;
+use crate::model::text;
 
 impl Config {
     pub fn parse(yaml: &str) -> Result<Self, Error> {

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::{Fault, Node, Problem, Span, yaml};
-use crate::text;
+use crate::model::text;
 
 /// The documents that are not empty.
 pub fn read(text: &str) -> impl Iterator<Item = Result<Node, Problem>> {

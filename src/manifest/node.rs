@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::field::{FieldPath, Step};
+use crate::model::field::{FieldPath, Step};
 
 /// Bytes of a [`super::Source`].
 pub type Span = Range<usize>;

@@ -66,7 +66,7 @@ fn read(bytes: &[u8]) -> usize {
     }
     for span in spans {
         let (line, underline) = source.place(&span).excerpt.unwrap();
-        assert!(line.get(underline).is_some() && !line.contains(crate::text::is_hidden), "{line:?}");
+        assert!(line.get(underline).is_some() && !line.contains(crate::model::text::is_hidden), "{line:?}");
     }
     count
 }

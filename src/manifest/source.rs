@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Fault, Span, decode};
-use crate::text;
+use crate::model::text;
 
 /// The longest line that is shown whole, in bytes.
 const LINE_LIMIT: usize = 200;

@@ -3,7 +3,7 @@
 use granit_parser::{ErrorKind, ScanError};
 
 use super::{Fault, Problem, Span};
-use crate::text;
+use crate::model::text;
 
 /// `error` is in `text`, which begins at `offset` of its file.
 pub fn problem(error: &ScanError, text: &str, offset: usize) -> Problem {

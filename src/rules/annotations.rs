@@ -1,19 +1,11 @@
-//! runner-gate's own label and annotations.
+//! Reads and checks runner-gate's own annotations.
 
 use super::At;
-use crate::catalog::Rule;
 use crate::config::RestartPolicy;
-use crate::pod::{Metadata, Pod};
-use crate::text::{self, quote};
-
-/// With the value `true`, this label makes a Pod or Job a runner.
-pub const RUNNER_LABEL: &str = "runner-gate.io/runner";
-pub const IGNORE: &str = "runner-gate.io/ignore";
-pub const CONTAINER: &str = "runner-gate.io/container";
-pub const RESTART_POLICY: &str = "runner-gate.io/restart-policy";
-pub const CLEANUP: &str = "runner-gate.io/cleanup";
-/// Marks the pods of our own dry runs. It has no effect on a real request.
-pub const DRY_RUN: &str = "runner-gate.io/dry-run";
+pub use crate::model::annotations::{CLEANUP, CONTAINER, DRY_RUN, IGNORE, RESTART_POLICY, RUNNER_LABEL};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Metadata, Pod};
+use crate::model::text::{self, quote};
 
 const KNOWN: [&str; 5] = [IGNORE, CONTAINER, RESTART_POLICY, CLEANUP, DRY_RUN];
 
@@ -32,11 +24,6 @@ pub fn ignored(metadata: &Metadata) -> Vec<Rule> {
 /// The restartPolicy that this pod should default to.
 pub fn restart_policy(metadata: &Metadata, configured: RestartPolicy) -> RestartPolicy {
     metadata.annotation(RESTART_POLICY).and_then(RestartPolicy::from_name).unwrap_or(configured)
-}
-
-/// Whether a value of [`CLEANUP`] switches clean-up off. Anything but `on` does, since a slip must not cause a removal.
-pub fn stops_cleanup(value: Option<&str>) -> bool {
-    value.is_some_and(|value| value != "on")
 }
 
 /// Checks the annotations of a pod or pod template. `at` is the pod.

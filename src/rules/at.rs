@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use crate::catalog::Rule;
-use crate::field::{FieldPath, Step};
-use crate::finding::Finding;
-use crate::pod::{Amount, Map, Quantity, Syntax, Text};
-use crate::text;
+use crate::model::catalog::Rule;
+use crate::model::field::{FieldPath, Step};
+use crate::model::finding::Finding;
+use crate::model::pod::{Amount, Map, Quantity, Syntax, Text};
+use crate::model::text;
 
 /// Findings kept for one rule. Further ones are only counted.
 const KEPT_PER_RULE: usize = 1000;

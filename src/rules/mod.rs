@@ -11,7 +11,7 @@ pub mod testing;
 
 pub use at::{At, Sink};
 
-use crate::pod::{Container, Pod, PodSpec};
+use crate::model::pod::{Container, Pod, PodSpec};
 
 /// What kube-apiserver would refuse.
 pub fn api(at: At<'_>, pod: &Pod) {

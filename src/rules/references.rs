@@ -1,11 +1,11 @@
 //! The ConfigMaps, Secrets and claims that a pod cannot start without.
 
 use super::{At, Sink, each_container};
-use crate::catalog::Rule;
-use crate::field::FieldPath;
-use crate::finding::Finding;
-use crate::pod::{Files, PodSpec, Syntax};
-use crate::text::{self, quote};
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::Finding;
+use crate::model::pod::{Files, PodSpec, Syntax};
+use crate::model::text::{self, quote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Needed {
@@ -128,7 +128,7 @@ pub fn needs(spec: &PodSpec) -> Vec<Need> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pod::{self, Pod};
+    use crate::model::pod::{self, Pod};
     use crate::rules::testing::*;
 
     #[test]

@@ -1,13 +1,11 @@
 //! The `runner/` rules that read a pod: it starts, but cannot work as a runner.
 
 use super::At;
-use crate::catalog::Rule;
 use crate::config::RestartPolicy;
-use crate::pod::{PodSpec, image};
-use crate::text::quote;
-
-/// The container that ARC treats as the runner, and the default everywhere else.
-pub const RUNNER: &str = "runner";
+pub use crate::model::annotations::RUNNER;
+use crate::model::catalog::Rule;
+use crate::model::pod::{PodSpec, image};
+use crate::model::text::quote;
 
 /// Env entries that ARC appends to a scale set's runner container.
 const ARC_ENV: [&str; 3] = [
@@ -22,10 +20,11 @@ pub fn arc_container(at: At<'_>, spec: &PodSpec) {
         return;
     }
     let names = || spec.containers.iter().map(|container| container.name.as_str());
-    let fix = match crate::text::nearest(RUNNER, names()).or(names().next().filter(|_| spec.containers.len() == 1)) {
-        Some(name) => format!("rename {}; ARC waits for that name forever", quote(name)),
-        None => "rename the runner's container; ARC waits for that name forever".to_owned(),
-    };
+    let fix =
+        match crate::model::text::nearest(RUNNER, names()).or(names().next().filter(|_| spec.containers.len() == 1)) {
+            Some(name) => format!("rename {}; ARC waits for that name forever", quote(name)),
+            None => "rename the runner's container; ARC waits for that name forever".to_owned(),
+        };
     at.rule(Rule::RunnerContainer).key("containers").report("no container is named \"runner\"", fix);
 }
 

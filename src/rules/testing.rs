@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Sink;
-use crate::finding::Finding;
-use crate::pod::{self, Pod};
+use crate::model::finding::Finding;
+use crate::model::pod::{self, Pod};
 
 pub fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()

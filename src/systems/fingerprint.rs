@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use crate::pod::Amount;
-use crate::text;
+use crate::model::pod::Amount;
+use crate::model::text;
 
 /// Fields for which `false`, `0` or `{}` is the same as absent.
 const ZERO_IS_ABSENT: &[&str] = &[

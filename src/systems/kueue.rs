@@ -6,8 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::System;
-use crate::facts::{Condition, Json, Owner, World};
-use crate::kind::Kind;
+use crate::model::json::Json;
+use crate::model::kind::Kind;
+use crate::model::observed::{Condition, Owner};
+use crate::store::Store;
 
 pub struct Kueue;
 
@@ -42,8 +44,8 @@ fn has_failed(check: &Value) -> bool {
 }
 
 /// Workloads by the uid of each Job or Pod that they queue.
-pub fn workloads(world: &World) -> HashMap<&str, &Arc<Owner>> {
-    world
+pub fn workloads(store: &Store) -> HashMap<&str, &Arc<Owner>> {
+    store
         .owners
         .values()
         .flat_map(|workload| workload.members.iter().map(move |uid| (uid.as_str(), workload)))

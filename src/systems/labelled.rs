@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template, template_root};
-use crate::facts::{self, Condition, Json, Owner, World};
-use crate::kind::Kind;
-use crate::rules::annotations::RUNNER_LABEL;
+use super::{Object, Ownership, PodLabel, Pool, RemovalMethod, Role, System, Template, template_root};
+use crate::model::annotations::RUNNER_LABEL;
+use crate::model::json::Json;
+use crate::model::kind::Kind;
+use crate::model::observed::{self, Condition, Owner};
+use crate::store::Store;
 
 /// Selects the pods of all Jobs. A label on a Job alone does not reach its pods, so those have to be found this way.
 pub const JOB_PODS: &str = "batch.kubernetes.io/controller-uid";
@@ -49,30 +51,30 @@ impl System for Labelled {
         owner.finished = ended.map(|condition| condition.since.unwrap_or(owner.meta.created));
     }
 
-    fn place_pod(&self, pod: &facts::Pod, _role: Role, world: &World) -> Placement {
-        let own = Placement::ended(Pool::loose(self.name(), &pod.meta), Ending::DeletePod);
+    fn place_pod(&self, pod: &observed::Pod, _role: Role, store: &Store) -> Ownership {
+        let own = Ownership::ended(Pool::loose(self.name(), &pod.meta), RemovalMethod::DeletePod);
         let Some(claim) = &pod.meta.controller else {
-            return Placement { ends_finished: true, ..own };
+            return Ownership { ends_finished: true, ..own };
         };
-        let replaced = Placement { family: Some(claim.uid.clone()), ..own };
-        match (claim.kind, world.controller(&pod.meta, Kind::Job)) {
-            (_, Some(job)) => Placement { owner: Some(Arc::clone(job)), ..replaced },
+        let replaced = Ownership { replacement_group: Some(claim.uid.clone()), ..own };
+        match (claim.kind, store.controller(&pod.meta, Kind::Job)) {
+            (_, Some(job)) => Ownership { owner: Some(Arc::clone(job)), ..replaced },
             // A Job without the label is not watched. The read before a removal settles whether it exists.
-            (Some(Kind::Job), None) if !world.complete => replaced,
+            (Some(Kind::Job), None) if !store.complete => replaced,
             (None | Some(Kind::StatefulSet), None) => replaced,
-            _ => Placement::unverified(self.name(), &pod.meta),
+            _ => Ownership::unverified(self.name(), &pod.meta),
         }
     }
 
-    fn place_owner(&self, job: &Arc<Owner>, _world: &World) -> Option<Placement> {
+    fn place_owner(&self, job: &Arc<Owner>, _world: &Store) -> Option<Ownership> {
         let pool = Pool::loose(self.name(), &job.meta);
-        Some(Placement { owner: Some(Arc::clone(job)), ..Placement::reported(pool, "the Job keeps trying by itself") })
+        Some(Ownership { owner: Some(Arc::clone(job)), ..Ownership::reported(pool, "the Job keeps trying by itself") })
     }
 }
 
 /// Places a pod that has no label of ours, if it is the pod of a labelled Job.
-pub fn place_by_job(pod: &facts::Pod, world: &World) -> Option<Placement> {
-    let job = world.controller(&pod.meta, Kind::Job)?;
+pub fn place_by_job(pod: &observed::Pod, store: &Store) -> Option<Ownership> {
+    let job = store.controller(&pod.meta, Kind::Job)?;
     let selected = job.selector.iter().all(|(key, value)| pod.label(key) == Some(value));
-    selected.then(|| Labelled.place_pod(pod, Role::Labelled, world))
+    selected.then(|| Labelled.place_pod(pod, Role::Labelled, store))
 }

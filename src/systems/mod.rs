@@ -4,7 +4,7 @@ mod fingerprint;
 pub mod kueue;
 mod labelled;
 mod legacy_arc;
-mod placement;
+mod ownership;
 mod presets;
 mod scale_sets;
 mod tekton;
@@ -16,11 +16,12 @@ use serde_json::Value;
 
 pub use self::fingerprint::fingerprint;
 pub use self::labelled::JOB_PODS;
-pub use self::placement::{Ending, Placement, Pool};
+pub use self::ownership::{Ownership, Pool, RemovalMethod};
 pub use self::template::{Object, Role, Template, template_root};
 use crate::config::Config;
-use crate::facts::{self, Meta, Owner, World};
-use crate::kind::Kind;
+use crate::model::kind::Kind;
+use crate::model::observed::{self, Meta, Owner};
+use crate::store::Store;
 
 /// A label by which a system's pods are known.
 #[derive(Clone, Copy, Debug)]
@@ -65,12 +66,12 @@ pub trait System: Sync {
     fn describe(&self, _object: &Value, _owner: &mut Owner) {}
 
     /// The pool and owner of one of its pods, and how that runner may be ended.
-    fn place_pod(&self, pod: &facts::Pod, _role: Role, _world: &World) -> Placement {
-        Placement::reported(Pool::loose(self.name(), &pod.meta), "pods of this CI system are only reported")
+    fn place_pod(&self, pod: &observed::Pod, _role: Role, _world: &Store) -> Ownership {
+        Ownership::reported(Pool::loose(self.name(), &pod.meta), "pods of this CI system are only reported")
     }
 
     /// The same for an object that should have a pod of its own. `None` for any other.
-    fn place_owner(&self, _owner: &Arc<Owner>, _world: &World) -> Option<Placement> {
+    fn place_owner(&self, _owner: &Arc<Owner>, _world: &Store) -> Option<Ownership> {
         None
     }
 
@@ -116,8 +117,8 @@ pub fn is_link(config: &Config, key: &str) -> bool {
         || enabled(config).any(|system| system.pod_labels().iter().any(|label| label.key == key))
 }
 
-fn read_pod(config: &Config, pod: &Value) -> facts::Pod {
-    facts::Pod::read(pod, |key| is_link(config, key))
+fn read_pod(config: &Config, pod: &Value) -> observed::Pod {
+    observed::Pod::read(pod, |key| is_link(config, key))
 }
 
 fn read_owner(config: &Config, kind: Kind, object: &Value) -> Owner {
@@ -128,28 +129,28 @@ fn read_owner(config: &Config, kind: Kind, object: &Value) -> Owner {
     owner
 }
 
-/// Adds an object of any watched kind to `world`.
-pub fn learn(world: &mut World, config: &Config, kind: Kind, object: &Value, now: jiff::Timestamp) {
+/// Adds an object of any watched kind to `store`.
+pub fn learn(store: &mut Store, config: &Config, kind: Kind, object: &Value, now: jiff::Timestamp) {
     match kind {
-        Kind::Pod => world.put_pod(read_pod(config, object), now),
-        Kind::Event => match facts::Event::read(object) {
+        Kind::Pod => store.put_pod(read_pod(config, object), now),
+        Kind::Event => match observed::Event::read(object) {
             // A denial carries the labels of the pod, and stands in for it.
             Some(event) if event.denial => {
                 let mut metadata = object["metadata"].clone();
                 json_patch::merge(&mut metadata, &serde_json::json!({"name": object["involvedObject"]["name"]}));
-                world.put_denial(read_pod(config, &serde_json::json!({"metadata": metadata})), event);
+                store.put_denial(read_pod(config, &serde_json::json!({"metadata": metadata})), event);
             }
-            Some(event) => world.put_event(event),
+            Some(event) => store.put_event(event),
             None => {}
         },
-        _ => world.put_owner(read_owner(config, kind, object)),
+        _ => store.put_owner(read_owner(config, kind, object)),
     }
 }
 
 /// The pool and owner of any watched pod. `None` if it is no runner's.
-pub fn place(config: &Config, pod: &facts::Pod, world: &World) -> Option<Placement> {
+pub fn place(config: &Config, pod: &observed::Pod, store: &Store) -> Option<Ownership> {
     match recognise(config, |key| pod.label(key)) {
-        Some((system, label)) => Some(system.place_pod(pod, label.role, world)),
-        None => labelled::place_by_job(pod, world),
+        Some((system, label)) => Some(system.place_pod(pod, label.role, store)),
+        None => labelled::place_by_job(pod, store),
     }
 }

@@ -6,13 +6,15 @@ use serde_json::{Value, json};
 
 use super::fingerprint;
 use super::template::{append, fill, position};
-use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template, template_root};
-use crate::catalog::Rule;
-use crate::facts::{self, Json, Owner, World};
-use crate::field::FieldPath;
-use crate::finding::Finding;
-use crate::kind::Kind;
-use crate::rules::runner::RUNNER;
+use super::{Object, Ownership, PodLabel, Pool, RemovalMethod, Role, System, Template, template_root};
+use crate::model::annotations::RUNNER;
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::Finding;
+use crate::model::json::Json;
+use crate::model::kind::Kind;
+use crate::model::observed::{self, Owner};
+use crate::store::Store;
 
 const RUNNER_LABEL: &str = "actions-ephemeral-runner";
 const WORKFLOW_LABEL: &str = "runner-pod";
@@ -63,7 +65,7 @@ impl System for ScaleSets {
         owner.template = fingerprint(&[&template["metadata"], &template["spec"]]);
         owner.overlay =
             object["spec"].get("listenerTemplate").map(|overlay| fingerprint(&[overlay])).unwrap_or_default();
-        owner.meta.cleanup_off |= facts::stops_cleanup(&template["metadata"]);
+        owner.meta.cleanup_off |= observed::stops_cleanup(&template["metadata"]);
         if owner.meta.id.kind != Kind::EphemeralRunner {
             return;
         }
@@ -79,43 +81,43 @@ impl System for ScaleSets {
         }
     }
 
-    fn place_pod(&self, pod: &facts::Pod, role: Role, world: &World) -> Placement {
+    fn place_pod(&self, pod: &observed::Pod, role: Role, store: &Store) -> Ownership {
         if role == Role::Helper {
-            let pool = helper_pool(pod, world).unwrap_or_else(|| Pool::loose(self.name(), &pod.meta));
-            return Placement {
+            let pool = helper_pool(pod, store).unwrap_or_else(|| Pool::loose(self.name(), &pod.meta));
+            return Ownership {
                 helper: true,
-                ..Placement::reported(pool, "listener and workflow pods are only reported")
+                ..Ownership::reported(pool, "listener and workflow pods are only reported")
             };
         }
         // A runner and its pod share one name, so no other pod can speak for it.
         let runner =
-            world.controller(&pod.meta, Kind::EphemeralRunner).filter(|runner| runner.meta.id.name == pod.meta.id.name);
+            store.controller(&pod.meta, Kind::EphemeralRunner).filter(|runner| runner.meta.id.name == pod.meta.id.name);
         runner
-            .and_then(|runner| self.place_owner(runner, world))
-            .unwrap_or_else(|| Placement::unverified(self.name(), &pod.meta))
+            .and_then(|runner| self.place_owner(runner, store))
+            .unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
     }
 
-    fn place_owner(&self, runner: &Arc<Owner>, world: &World) -> Option<Placement> {
+    fn place_owner(&self, runner: &Arc<Owner>, store: &Store) -> Option<Ownership> {
         if runner.meta.id.kind != Kind::EphemeralRunner {
             return None;
         }
-        let set = world.controller(&runner.meta, Kind::EphemeralRunnerSet);
-        let top = set.map(|set| world.controller(&set.meta, Kind::AutoscalingRunnerSet).unwrap_or(set));
+        let set = store.controller(&runner.meta, Kind::EphemeralRunnerSet);
+        let top = set.map(|set| store.controller(&set.meta, Kind::AutoscalingRunnerSet).unwrap_or(set));
         let pool = top.map_or_else(|| Pool::loose(self.name(), &runner.meta), |top| Pool::of(self.name(), top));
         // With a link missing, the pool's budget and its opt-out cannot be known.
         let last = top.unwrap_or(runner);
         let broken = last.meta.id.kind != Kind::AutoscalingRunnerSet && last.meta.controller.is_some();
-        Some(Placement {
+        Some(Ownership {
             owner: Some(Arc::clone(runner)),
-            maker: set.cloned(),
-            family: set.map(|_| String::new()),
+            template_owner: set.cloned(),
+            replacement_group: set.map(|_| String::new()),
             runner_container: Some(RUNNER),
             needs_probe: true,
             owner_is_runner: true,
             ..if broken {
-                Placement::unverified(self.name(), &runner.meta)
+                Ownership::unverified(self.name(), &runner.meta)
             } else {
-                Placement::ended(pool, Ending::DeleteOwner)
+                Ownership::ended(pool, RemovalMethod::DeleteOwner)
             }
         })
     }
@@ -128,13 +130,13 @@ impl System for ScaleSets {
     }
 }
 
-fn helper_pool(pod: &facts::Pod, world: &World) -> Option<Pool> {
+fn helper_pool(pod: &observed::Pod, store: &Store) -> Option<Pool> {
     if let Some(runner) = pod.label(WORKFLOW_LABEL) {
-        let runner = world.named(Kind::EphemeralRunner, &pod.meta.id.namespace, runner)?;
-        return Some(ScaleSets.place_owner(runner, world)?.pool);
+        let runner = store.named(Kind::EphemeralRunner, &pod.meta.id.namespace, runner)?;
+        return Some(ScaleSets.place_owner(runner, store)?.pool);
     }
     let [namespace, name] = POOL_LABELS.map(|key| pod.label(key));
-    Some(Pool::of(ScaleSets.name(), world.named(Kind::AutoscalingRunnerSet, namespace?, name?)?))
+    Some(Pool::of(ScaleSets.name(), store.named(Kind::AutoscalingRunnerSet, namespace?, name?)?))
 }
 
 fn name(name: &str, pod: &Value) -> Option<Finding> {
@@ -199,7 +201,7 @@ pub fn collision(field: FieldPath, what: &str, name: &str) -> Finding {
     Finding::new(
         Rule::Collision,
         field,
-        format!("ARC adds {what} {} itself", crate::text::quote(name)),
+        format!("ARC adds {what} {} itself", crate::model::text::quote(name)),
         "remove or change this one",
     )
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template};
-use crate::facts::{self, Condition, Json, Owner, World};
-use crate::field::FieldPath;
-use crate::kind::Kind;
+use super::{Object, Ownership, PodLabel, Pool, RemovalMethod, Role, System, Template};
+use crate::model::field::FieldPath;
+use crate::model::json::Json;
+use crate::model::kind::Kind;
+use crate::model::observed::{self, Condition, Owner};
+use crate::store::Store;
 
 const RUN_LABEL: &str = "tekton.dev/taskRun";
 
@@ -73,32 +75,32 @@ impl System for Tekton {
             .map(|ended| run["status"]["completionTime"].time().or(ended.since).unwrap_or(owner.meta.created));
     }
 
-    fn place_pod(&self, pod: &facts::Pod, _role: Role, world: &World) -> Placement {
+    fn place_pod(&self, pod: &observed::Pod, _role: Role, store: &Store) -> Ownership {
         let name = &pod.meta.id.name;
-        let placement = world.controller(&pod.meta, Kind::TaskRun).and_then(|run| {
+        let placement = store.controller(&pod.meta, Kind::TaskRun).and_then(|run| {
             // The first name is the current attempt's. It is empty until Tekton has written the status.
             let (current, earlier) = run.pod_names.split_first()?;
             let is_current = current == name
                 || (current.is_empty() && !earlier.contains(name) && pod.label(RUN_LABEL) == Some(&run.meta.id.name));
-            let ending = match (is_current, run.finished) {
+            let removal = match (is_current, run.finished) {
                 (false, _) if !earlier.contains(name) => return None,
-                (_, Some(_)) => Ending::DeletePod,
-                (true, None) => Ending::CancelRun,
-                (false, None) => Ending::None("it belongs to an earlier attempt of a run that goes on"),
+                (_, Some(_)) => RemovalMethod::DeletePod,
+                (true, None) => RemovalMethod::CancelRun,
+                (false, None) => RemovalMethod::None("it belongs to an earlier attempt of a run that goes on"),
             };
-            Some(Placement { ending, ..self.place_owner(run, world)? })
+            Some(Ownership { removal, ..self.place_owner(run, store)? })
         });
-        placement.unwrap_or_else(|| Placement::unverified(self.name(), &pod.meta))
+        placement.unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
     }
 
-    fn place_owner(&self, run: &Arc<Owner>, _world: &World) -> Option<Placement> {
+    fn place_owner(&self, run: &Arc<Owner>, _world: &Store) -> Option<Ownership> {
         let pool = Pool::loose(self.name(), &run.meta);
-        Some(Placement { owner: Some(Arc::clone(run)), ..Placement::reported(pool, "Tekton fails such a run itself") })
+        Some(Ownership { owner: Some(Arc::clone(run)), ..Ownership::reported(pool, "Tekton fails such a run itself") })
     }
 }
 
 /// A `podTemplate` around a stand-in step.
-fn fragment(mut fields: Value, root: &FieldPath, run: &crate::pod::Metadata) -> Template {
+fn fragment(mut fields: Value, root: &FieldPath, run: &crate::model::pod::Metadata) -> Template {
     if let Some(fields) = fields.as_object_mut() {
         let mut step = json!({"name": "step", "image": "step"});
         if let Some(env) = fields.remove("env") {
@@ -113,8 +115,8 @@ fn fragment(mut fields: Value, root: &FieldPath, run: &crate::pod::Metadata) -> 
         fields.insert("containers".to_owned(), json!([step]));
     }
     // A run's annotations reach its pods, so that is where ours go.
-    let ours = run.annotations.iter().filter(|(key, _)| *key == crate::rules::annotations::IGNORE);
-    let metadata = json!({"annotations": ours.map(|(key, value)| (key.clone(), crate::text::cut(value, 4096))).collect::<Value>()});
+    let ours = run.annotations.iter().filter(|(key, _)| *key == crate::model::annotations::IGNORE);
+    let metadata = json!({"annotations": ours.map(|(key, value)| (key.clone(), crate::model::text::cut(value, 4096))).collect::<Value>()});
     let mut template = Template {
         triable: false,
         has_variables: true,

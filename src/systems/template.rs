@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::field::{FieldPath, Origins};
-use crate::finding::Finding;
-use crate::kind::Kind;
-use crate::pod::Metadata;
+use crate::model::field::{FieldPath, Origins};
+use crate::model::finding::Finding;
+use crate::model::kind::Kind;
+use crate::model::pod::Metadata;
 
 /// An object under review.
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::report::Report;
 use crate::manifest::{MAX_BYTES, Source};
-use crate::text;
+use crate::model::text;
 
 pub const STDIN: &str = "<stdin>";
 

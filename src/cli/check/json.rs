@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::report::{Diagnostic, Failure, Report};
-use crate::text;
+use crate::model::text;
 
 pub fn render(report: &Report) -> String {
     pretty(&json!({

@@ -3,11 +3,11 @@
 mod github;
 mod inputs;
 mod json;
-mod judge;
 mod report;
 mod sarif;
 mod select;
 mod terminal;
+mod validate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 
 use self::inputs::Input;
-use self::judge::Judge;
 use self::report::Report;
+use self::validate::Validator;
 use super::kube_args::KubeArgs;
 use super::{ConfigArg, Fatal, print};
 use crate::manifest::{self, Problem};
@@ -62,14 +62,14 @@ enum Output {
 
 pub async fn run(args: CheckArgs) -> Result<ExitCode, Fatal> {
     let mut report = Report::default();
-    let mut judge = Judge::new(args.config.load()?, args.kube.namespace.clone());
+    let mut validator = Validator::new(args.config.load()?, args.kube.namespace.clone());
     if args.cluster {
-        judge.consult(args.kube.connect().await?, &mut report).await;
+        validator.consult(args.kube.connect().await?, &mut report).await;
     }
     for argument in &args.files {
         let before = report.progress();
         for input in inputs::list(argument, &mut report) {
-            check_file(&input, &judge, &mut report).await;
+            check_file(&input, &validator, &mut report).await;
         }
         if report.progress() == before {
             let fix = "give manifests in YAML or JSON; if a command writes them, see whether it failed";
@@ -92,7 +92,7 @@ pub async fn run(args: CheckArgs) -> Result<ExitCode, Fatal> {
     Ok(report.exit_code(args.strict).into())
 }
 
-async fn check_file(input: &Input, judge: &Judge, report: &mut Report) {
+async fn check_file(input: &Input, validator: &Validator, report: &mut Report) {
     let Some(source) = input.read(report) else { return };
     let mut objects = manifest::objects(&source).peekable();
     let mut file = report.file(&input.name, &source);
@@ -100,7 +100,7 @@ async fn check_file(input: &Input, judge: &Judge, report: &mut Report) {
     while let Some(object) = objects.next() {
         let is_alone = std::mem::take(&mut is_first) && input.is_named && objects.peek().is_none();
         match object {
-            Ok(object) => judge.judge(&object, is_alone, &mut file).await,
+            Ok(object) => validator.validate(&object, is_alone, &mut file).await,
             // A folder of manifests holds other tools' files too.
             Err(Problem { fault, .. }) if fault.is_foreign() && !input.is_named => {
                 file.note(&format!("skipped: {fault}; {}", fault.fix()));

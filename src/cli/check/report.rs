@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::finding::Finding;
-use crate::kind::Kind;
 use crate::manifest::{Place, Problem, Source, Span};
-use crate::text;
+use crate::model::finding::Finding;
+use crate::model::kind::Kind;
+use crate::model::text;
 
 /// Findings that are shown for one file, and unreadable documents likewise. The rest are counted.
 const SHOWN_FINDINGS: usize = 1000;

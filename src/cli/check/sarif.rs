@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::json::pretty;
 use super::report::{Diagnostic, Failure, Report};
-use crate::catalog::Rule;
 use crate::manifest::Place;
+use crate::model::catalog::Rule;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 

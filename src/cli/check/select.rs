@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::kind::Kind;
 use crate::manifest::Object;
+use crate::model::kind::Kind;
+use crate::model::text;
 use crate::rules::annotations::RUNNER_LABEL;
 use crate::systems::{self, System};
-use crate::text;
 
 pub enum Selection {
     Checked(Kind),

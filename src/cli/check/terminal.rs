@@ -4,7 +4,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet,
 
 use super::report::{Diagnostic, Failure, Report, disarm};
 use crate::manifest::Place;
-use crate::text;
+use crate::model::text;
 
 pub fn findings(report: &Report) -> String {
     report.diagnostics.iter().map(finding).collect()

@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cause::{Cause, Class};
 use crate::config::{Cleanup, CleanupMode, Config};
-use crate::facts::World;
-use crate::kind::Kind;
-use crate::report::{self, Counts, Failure, Status, whole_seconds};
-use crate::triage::{self, Fate, PoolKey, PoolView, Probes, Runner, State, Trouble};
+use crate::model::cause::{Cause, Class};
+use crate::model::kind::Kind;
+use crate::reconcile::report::{self, Counts, Failure, Status, whole_seconds};
+use crate::reconcile::{self, CleanupDecision, Diagnosis, DryRunResults, PoolKey, PoolView, Runner, State};
+use crate::store::Store;
 
 #[derive(Default)]
 pub struct Reading {
-    pub world: World,
+    pub store: Store,
     pub reports: HashMap<PoolKey, Value>,
     /// By the uid of the pool, from the built-in rules.
     pub template_errors: HashMap<String, String>,
@@ -84,7 +84,7 @@ pub struct Waiting {
 
 /// With a `name`, only that pool, or that runner in its pool.
 pub fn explain(reading: &Reading, name: Option<&str>, config: &Config, now: Timestamp) -> Answer {
-    let views = triage::survey(&reading.world, config, &Probes::new(), now);
+    let views = reconcile::survey(&reading.store, config, &DryRunResults::new(), now);
     let chosen = |view: &PoolView| {
         let is_pool = |name: &str| {
             view.pool.name == name || view.pool.object.as_ref().is_some_and(|object| object.meta.id.name == name)
@@ -121,8 +121,8 @@ fn pool(
         now,
     };
     let mut causes: BTreeMap<Cause, Vec<Blocked>> = BTreeMap::new();
-    for (runner, trouble) in view.troubles().filter(|(runner, _)| is_shown(runner)) {
-        causes.entry(trouble.cause).or_default().push(outlook.of(runner, trouble));
+    for (runner, diagnosis) in view.diagnoses().filter(|(runner, _)| is_shown(runner)) {
+        causes.entry(diagnosis.cause).or_default().push(outlook.of(runner, diagnosis));
     }
     let object = view.pool.object.as_ref().map(|object| &object.meta.id);
     // The watcher's word includes a dry run, so it comes before the built-in rules'.
@@ -186,29 +186,29 @@ struct Outlook<'a> {
 }
 
 impl Outlook<'_> {
-    fn of(&self, runner: &Runner, trouble: &Trouble) -> Blocked {
-        let verb = runner.place.ending.verb();
+    fn of(&self, runner: &Runner, diagnosis: &Diagnosis) -> Blocked {
+        let verb = runner.place.removal.verb();
         let (cleanup, cleanup_at) = match runner.fate(self.cleanup, self.now) {
-            Fate::Kept(_) if self.watched && runner.awaits_acceptance(self.cleanup, self.now) => {
+            CleanupDecision::Kept(_) if self.watched && runner.awaits_acceptance(self.cleanup, self.now) => {
                 (format!("{verb}, once a dry run of its replacement's pod is accepted"), None)
             }
-            Fate::Kept(why) => (format!("none: {why}"), None),
-            Fate::Due { .. } if !self.watched => {
+            CleanupDecision::Kept(why) => (format!("none: {why}"), None),
+            CleanupDecision::Due { .. } if !self.watched => {
                 (format!("none: no RunnerReport shows that runner-gate watches this pool (it would {verb})"), None)
             }
-            Fate::Due { .. } if self.cleanup.mode != CleanupMode::Act => {
+            CleanupDecision::Due { .. } if self.cleanup.mode != CleanupMode::Act => {
                 (format!("none: cleanup.mode is report (with act it would {verb})"), None)
             }
-            Fate::Due { held: Some(progress), .. } => (format!("held, because {progress}"), None),
-            Fate::Due { at, .. } => {
+            CleanupDecision::Due { held: Some(progress), .. } => (format!("held, because {progress}"), None),
+            CleanupDecision::Due { at, .. } => {
                 let paused = self.paused_until.filter(|_| runner.replaced_in().is_some());
                 (verb.to_owned(), Some(whole_seconds(at).max(paused.unwrap_or_default())))
             }
         };
         Blocked {
             name: runner.meta().id.name.clone(),
-            since: trouble.since.map(whole_seconds),
-            evidence: trouble.evidence.clone(),
+            since: diagnosis.since.map(whole_seconds),
+            evidence: diagnosis.evidence.clone(),
             cleanup,
             cleanup_at,
         }

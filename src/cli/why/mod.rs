@@ -13,13 +13,14 @@ use serde_json::{Value, json};
 use self::explain::Reading;
 use super::Fatal;
 use super::kube_args::KubeArgs;
-use crate::admission::Case;
-use crate::cluster::{Api, Query};
+use crate::admission::ValidationRequest;
+use crate::client::{Api, Query};
 use crate::config::{Config, PRESETS};
-use crate::facts::Json;
-use crate::kind::Kind;
-use crate::watcher::sources;
-use crate::{finding, systems, text};
+use crate::controller::sources;
+use crate::model::json::Json;
+use crate::model::kind::Kind;
+use crate::model::{finding, text};
+use crate::systems;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Output {
@@ -69,7 +70,7 @@ async fn read(api: &Api, namespace: &str, config: &Config) -> Result<Reading, Fa
     let (job_pods, objects): (Vec<_>, Vec<_>) =
         sources::objects(config, namespace).into_iter().partition(sources::Source::is_job_pods);
     list_all(api, objects.into_iter().map(|source| source.query), config, &mut reading).await?;
-    let job_pods = job_pods.into_iter().map(|source| source.query).filter(|_| sources::needs_job_pods(&reading.world));
+    let job_pods = job_pods.into_iter().map(|source| source.query).filter(|_| sources::needs_job_pods(&reading.store));
     let job_pods: Vec<Query> = job_pods.collect();
     list_all(api, job_pods, config, &mut reading).await?;
     let events =
@@ -108,16 +109,16 @@ fn take_in(reading: &mut Reading, kind: Kind, object: Value, config: &Config) {
         reading.reports.insert((metadata["namespace"].owned(), metadata["name"].owned()), object);
         return;
     }
-    systems::learn(&mut reading.world, config, kind, &object, Timestamp::now());
+    systems::learn(&mut reading.store, config, kind, &object, Timestamp::now());
     let uid = metadata["uid"].owned();
     let is_pool = reading
-        .world
+        .store
         .owners
         .get(&uid)
         .zip(systems::watching(config, kind))
         .is_some_and(|(owner, system)| system.is_pool(owner));
-    let case = is_pool.then(|| Case::of_object(kind, object, config)).flatten();
-    reading
-        .template_errors
-        .extend(case.and_then(|case| finding::summary(&case.findings(config))).map(|errors| (uid, errors)));
+    let validation = is_pool.then(|| ValidationRequest::of_object(kind, object, config)).flatten();
+    reading.template_errors.extend(
+        validation.and_then(|validation| finding::summary(&validation.findings(config))).map(|errors| (uid, errors)),
+    );
 }

@@ -6,7 +6,7 @@ use std::fmt::Write as _;
 use jiff::Timestamp;
 
 use super::explain::{Answer, Group, Pool};
-use crate::text;
+use crate::model::text;
 
 const NAMES_SHOWN: usize = 5;
 

@@ -2,10 +2,10 @@
 
 use super::Level;
 use super::schema::{Fields, Shape};
-use crate::field::{FieldPath, Step};
 use crate::manifest::Node;
 use crate::manifest::node::Entry;
-use crate::text;
+use crate::model::field::{FieldPath, Step};
+use crate::model::text;
 
 /// Words from Docker, Compose and ARC's own kinds, with Kubernetes' word for each.
 const SYNONYMS: &[(&str, &str)] = &[

@@ -8,10 +8,10 @@ use schema::{Fields, Shape};
 
 use super::node::{Entry, Replacement};
 use super::{Node, Object, Span};
-use crate::catalog::Rule;
-use crate::field::{FieldPath, Step};
-use crate::finding::Finding;
-use crate::text::{self, quote};
+use crate::model::catalog::Rule;
+use crate::model::field::{FieldPath, Step};
+use crate::model::finding::Finding;
+use crate::model::text::{self, quote};
 
 /// Findings of one rule that are kept for one object. The rest are counted.
 const KEPT_PER_RULE: usize = 100;
@@ -226,6 +226,6 @@ mod tests {
     #[test]
     fn findings_beyond_the_limit_are_counted() {
         let found = findings("Pod", &format!("{{containers: [{}]}}", "{x: 1},".repeat(250)));
-        assert_eq!((found.len(), crate::finding::total(&found)), (KEPT_PER_RULE, 250));
+        assert_eq!((found.len(), crate::model::finding::total(&found)), (KEPT_PER_RULE, 250));
     }
 }

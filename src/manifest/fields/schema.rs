@@ -112,7 +112,7 @@ impl Shape {
         }
     }
 
-    /// In the words that [`crate::finding::Finding::wrong_type`] expects.
+    /// In the words that [`crate::model::finding::Finding::wrong_type`] expects.
     pub fn description(&self) -> &'static str {
         match self {
             Self::String => "a string",

@@ -2,10 +2,10 @@
 
 use ahash::{HashMap, HashMapExt, HashSet};
 
-use crate::catalog::Rule;
-use crate::pod::{LabelSelector, Map, NodeAffinity, NodeTerm, Pod, PodTerm, Requirement, Syntax, Text};
+use crate::model::catalog::Rule;
+use crate::model::pod::{LabelSelector, Map, NodeAffinity, NodeTerm, Pod, PodTerm, Requirement, Syntax, Text};
+use crate::model::text::quote;
 use crate::rules::At;
-use crate::text::quote;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";

@@ -1,7 +1,7 @@
 //! The claim template of an ephemeral volume.
 
 use super::{affinity, metadata};
-use crate::pod::{Amount, ClaimSpec, ClaimTemplate, DataSource, Syntax};
+use crate::model::pod::{Amount, ClaimSpec, ClaimTemplate, DataSource, Syntax};
 use crate::rules::At;
 
 pub fn check(at: At<'_>, template: &ClaimTemplate) {

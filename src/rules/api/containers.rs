@@ -2,10 +2,10 @@
 
 use ahash::{HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{Container, Lifecycle, PodSpec, Syntax};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Container, Lifecycle, PodSpec, Syntax};
+use crate::model::text;
 use crate::rules::{At, each_container};
-use crate::text;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     if spec.containers.is_empty() {

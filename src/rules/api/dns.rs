@@ -2,10 +2,10 @@
 
 use std::net::Ipv6Addr;
 
-use crate::catalog::Rule;
-use crate::pod::{DnsConfig, PodSpec, Syntax};
+use crate::model::catalog::Rule;
+use crate::model::pod::{DnsConfig, PodSpec, Syntax};
+use crate::model::text;
 use crate::rules::At;
-use crate::text;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let at = at.rule(Rule::Dns);

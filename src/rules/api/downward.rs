@@ -1,7 +1,7 @@
 //! References to the pod's own fields and resources, from env entries and volumes.
 
 use super::metadata;
-use crate::pod::{Amount, FieldRef, Quantity, ResourceFieldRef, Syntax};
+use crate::model::pod::{Amount, FieldRef, Quantity, ResourceFieldRef, Syntax};
 use crate::rules::At;
 
 pub const ENV_FIELDS: &[&str] = &[

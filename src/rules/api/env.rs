@@ -1,8 +1,8 @@
 //! `env` and `envFrom`.
 
 use super::{downward, metadata};
-use crate::catalog::Rule;
-use crate::pod::{EnvFrom, EnvVar, PodSpec, Syntax};
+use crate::model::catalog::Rule;
+use crate::model::pod::{EnvFrom, EnvVar, PodSpec, Syntax};
 use crate::rules::{At, each_container};
 
 pub fn check(at: At<'_>, spec: &PodSpec) {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{scheduling, security};
-use crate::catalog::Rule;
-use crate::pod::{Map, Metadata, Pod, Profile, Syntax, Toleration};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Map, Metadata, Pod, Profile, Syntax, Toleration};
+use crate::model::text::quote;
 use crate::rules::At;
-use crate::text::quote;
 
 const APPARMOR: &str = "container.apparmor.security.beta.kubernetes.io/";
 const CONTAINER_SECCOMP: &str = "container.seccomp.security.alpha.kubernetes.io/";

@@ -23,7 +23,7 @@ mod storage;
 mod volumes;
 
 use super::At;
-use crate::pod::Pod;
+use crate::model::pod::Pod;
 
 pub fn check(at: At<'_>, pod: &Pod) {
     metadata::check(at.key("metadata"), pod);

@@ -2,10 +2,10 @@
 
 use ahash::{HashMap, HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{Container, Mount, PodSpec, Text, Volume};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Container, Mount, PodSpec, Text, Volume};
+use crate::model::text::quote;
 use crate::rules::{At, each_container};
-use crate::text::quote;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let volumes: HashMap<&str, &Volume> = spec.volumes.iter().map(|volume| (volume.name.as_str(), volume)).collect();

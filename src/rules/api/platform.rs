@@ -1,7 +1,7 @@
 //! The pod's operating system and its use of the host's namespaces.
 
-use crate::catalog::Rule;
-use crate::pod::{PodSpec, SecurityContext};
+use crate::model::catalog::Rule;
+use crate::model::pod::{PodSpec, SecurityContext};
 use crate::rules::{At, each_container};
 
 pub fn check(at: At<'_>, spec: &PodSpec) {

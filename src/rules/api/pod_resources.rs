@@ -3,10 +3,10 @@
 use ahash::{HashMap, HashMapExt};
 
 use super::resources::{self, is_huge_pages, stored};
-use crate::catalog::Rule;
-use crate::pod::{Amount, Container, PodSpec, Text};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Amount, Container, PodSpec, Text};
+use crate::model::text::quote;
 use crate::rules::At;
-use crate::text::quote;
 
 type Amounts<'p> = HashMap<&'p Text, Amount>;
 

@@ -2,8 +2,8 @@
 
 use ahash::{HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{Container, PodSpec, Syntax};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Container, PodSpec, Syntax};
 use crate::rules::{At, each_container};
 
 pub const PORTS: std::ops::RangeInclusive<i64> = 1..=65535;

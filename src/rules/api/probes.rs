@@ -1,8 +1,8 @@
 //! Probes and lifecycle hooks.
 
 use super::ports::PORTS;
-use crate::catalog::Rule;
-use crate::pod::{Endpoint, Exec, Hook, PodSpec, Port, Probe, Syntax};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Endpoint, Exec, Hook, PodSpec, Port, Probe, Syntax};
 use crate::rules::{At, each_container};
 
 pub fn check(at: At<'_>, spec: &PodSpec) {

@@ -2,10 +2,10 @@
 
 use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{Amount, ClaimUse, Map, PodSpec, Quantity, Resources, Syntax, Text};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Amount, ClaimUse, Map, PodSpec, Quantity, Resources, Syntax, Text};
+use crate::model::text::{self, quote};
 use crate::rules::{At, each_container};
-use crate::text::{self, quote};
 
 const STANDARD: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 

@@ -3,8 +3,8 @@
 use ahash::{HashSet, HashSetExt};
 
 use super::affinity;
-use crate::catalog::Rule;
-use crate::pod::{Pod, Spread, Syntax, Toleration};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Pod, Spread, Syntax, Toleration};
 use crate::rules::At;
 
 pub fn check(at: At<'_>, pod: &Pod) {

@@ -2,10 +2,10 @@
 
 use ahash::{HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{PodSpec, Profile, SecurityContext, Syntax, WindowsOptions};
+use crate::model::catalog::Rule;
+use crate::model::pod::{PodSpec, Profile, SecurityContext, Syntax, WindowsOptions};
+use crate::model::text::quote;
 use crate::rules::{At, each_container};
-use crate::text::quote;
 
 const IDS: std::ops::RangeInclusive<i64> = 0..=2_147_483_647;
 

@@ -2,8 +2,8 @@
 
 use ahash::{HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{PodSpec, Syntax};
+use crate::model::catalog::Rule;
+use crate::model::pod::{PodSpec, Syntax};
 use crate::rules::At;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {

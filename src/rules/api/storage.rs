@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::pod::{Syntax, Volume};
+use crate::model::pod::{Syntax, Volume};
+use crate::model::text::quote;
 use crate::rules::At;
-use crate::text::quote;
 
 /// Each source, and the fields that it cannot do without.
 const SOURCES: &[(&str, &[&str])] = &[

@@ -3,10 +3,10 @@
 use ahash::{HashSet, HashSetExt};
 
 use super::{claim_template, downward, storage};
-use crate::catalog::Rule;
-use crate::pod::{self, FileItem, Files, Pod, Projected, Syntax, Volume};
+use crate::model::catalog::Rule;
+use crate::model::pod::{self, FileItem, Files, Pod, Projected, Syntax, Volume};
+use crate::model::text::quote;
 use crate::rules::At;
-use crate::text::quote;
 
 const HOST_PATH_TYPES: &[&str] =
     &["", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"];

@@ -2,10 +2,10 @@
 
 use ahash::HashMap;
 
-use crate::catalog::Rule;
-use crate::pod::{Container, PodSpec, Port, Syntax, image};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Container, PodSpec, Port, Syntax, image};
+use crate::model::text::{self, quote};
 use crate::rules::{At, each_container};
-use crate::text::{self, quote};
 
 pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
     each_container(at, spec, |at, container| {

@@ -14,9 +14,9 @@ use std::cell::LazyCell;
 use ahash::HashSet;
 
 use super::{At, each_container};
-use crate::catalog::Rule;
-use crate::pod::{Files, PodSpec, ResourceFieldRef};
-use crate::text::quote;
+use crate::model::catalog::Rule;
+use crate::model::pod::{Files, PodSpec, ResourceFieldRef};
+use crate::model::text::quote;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     // Windows nodes have other users and paths. A pod need not declare its system to run on one.

@@ -1,9 +1,9 @@
 //! Pods that fit no node, whatever nodes there are.
 
-use crate::catalog::Rule;
-use crate::pod::{NodeTerm, PodSpec};
+use crate::model::catalog::Rule;
+use crate::model::pod::{NodeTerm, PodSpec};
+use crate::model::text::quote;
 use crate::rules::At;
-use crate::text::quote;
 
 pub const OS_LABEL: &str = "kubernetes.io/os";
 

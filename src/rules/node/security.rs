@@ -1,9 +1,9 @@
 //! Users, seccomp profiles and sysctls on Linux.
 
-use crate::catalog::Rule;
-use crate::pod::{Container, PodSpec, SecurityContext, image};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Container, PodSpec, SecurityContext, image};
+use crate::model::text::quote;
 use crate::rules::{At, each_container};
-use crate::text::quote;
 
 /// The sysctls that a kubelet allows unasked.
 const SAFE_SYSCTLS: &[&str] = &[

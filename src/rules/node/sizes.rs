@@ -1,9 +1,9 @@
 //! Sizes whose unit has slipped.
 
-use crate::catalog::Rule;
-use crate::pod::{Amount, Quantity, Resources};
+use crate::model::catalog::Rule;
+use crate::model::pod::{Amount, Quantity, Resources};
+use crate::model::text;
 use crate::rules::At;
-use crate::text;
 
 /// runc itself uses 2 to 3 MiB before the container's process starts.
 const LEAST_MEMORY: Amount = Amount::units(2 << 20);

@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 
 use ahash::{HashMap, HashSet, HashSetExt};
 
-use crate::catalog::Rule;
-use crate::pod::{EmptyDir, Files, PodSpec, Text, Volume};
+use crate::model::catalog::Rule;
+use crate::model::pod::{EmptyDir, Files, PodSpec, Text, Volume};
+use crate::model::text::quote;
 use crate::rules::{At, each_container};
-use crate::text::quote;
 
 pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
     if linux {

@@ -8,10 +8,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::fingerprint;
-use super::{Ending, Object, Placement, PodLabel, Pool, Role, System, Template, scale_sets};
-use crate::facts::{self, Json, Owner, World};
-use crate::kind::Kind;
-use crate::rules::runner::RUNNER;
+use super::{Object, Ownership, PodLabel, Pool, RemovalMethod, Role, System, Template, scale_sets};
+use crate::model::annotations::RUNNER;
+use crate::model::json::Json;
+use crate::model::kind::Kind;
+use crate::model::observed::{self, Owner};
+use crate::store::Store;
 
 const RUNNER_LABEL: &str = "actions-runner";
 
@@ -71,40 +73,40 @@ impl System for LegacyArc {
         }
     }
 
-    fn place_pod(&self, pod: &facts::Pod, _role: Role, world: &World) -> Placement {
+    fn place_pod(&self, pod: &observed::Pod, _role: Role, store: &Store) -> Ownership {
         let name = pod.meta.id.name.as_str();
-        let runner = world.controller(&pod.meta, Kind::Runner).filter(|runner| runner.meta.id.name == name);
+        let runner = store.controller(&pod.meta, Kind::Runner).filter(|runner| runner.meta.id.name == name);
         let set = || {
-            world
+            store
                 .controller(&pod.meta, Kind::StatefulSet)
                 .filter(|set| name.strip_suffix("-0") == Some(&set.meta.id.name))
         };
         runner
             .or_else(set)
-            .and_then(|owner| self.place_owner(owner, world))
-            .unwrap_or_else(|| Placement::unverified(self.name(), &pod.meta))
+            .and_then(|owner| self.place_owner(owner, store))
+            .unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
     }
 
-    fn place_owner(&self, owner: &Arc<Owner>, world: &World) -> Option<Placement> {
+    fn place_owner(&self, owner: &Arc<Owner>, store: &Store) -> Option<Ownership> {
         let top = match owner.meta.id.kind {
-            Kind::StatefulSet => Some(world.controller(&owner.meta, Kind::RunnerSet)?),
-            Kind::Runner => world
+            Kind::StatefulSet => Some(store.controller(&owner.meta, Kind::RunnerSet)?),
+            Kind::Runner => store
                 .controller(&owner.meta, Kind::RunnerReplicaSet)
-                .map(|set| world.controller(&set.meta, Kind::RunnerDeployment).unwrap_or(set)),
+                .map(|set| store.controller(&set.meta, Kind::RunnerDeployment).unwrap_or(set)),
             _ => return None,
         };
         let placement = match top {
-            Some(top) if self.is_pool(top) => Placement {
-                family: Some(String::new()),
-                ..Placement::ended(Pool::of(self.name(), top), Ending::DeletePod)
+            Some(top) if self.is_pool(top) => Ownership {
+                replacement_group: Some(String::new()),
+                ..Ownership::ended(Pool::of(self.name(), top), RemovalMethod::DeletePod)
             },
-            None if owner.meta.controller.is_none() => Placement::reported(
+            None if owner.meta.controller.is_none() => Ownership::reported(
                 Pool::loose(self.name(), &owner.meta),
                 "ARC would delete this hand-written Runner with its pod",
             ),
-            _ => Placement::unverified(self.name(), &owner.meta),
+            _ => Ownership::unverified(self.name(), &owner.meta),
         };
-        Some(Placement {
+        Some(Ownership {
             owner: Some(Arc::clone(owner)),
             runner_container: Some(RUNNER),
             ends_finished: true,

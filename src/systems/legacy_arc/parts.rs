@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::facts::Json;
-use crate::field::{FieldPath, Origins};
+use crate::model::field::{FieldPath, Origins};
+use crate::model::json::Json;
 
 /// A list entry, or the whole spec.
 #[derive(Debug, Default)]

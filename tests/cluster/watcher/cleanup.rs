@@ -4,59 +4,59 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::cast::{Call, FINALIZERS, STARTING, ScaleSet, Stage};
-use super::cast::{condition, job_pod, kubelet, labelled_job, labelled_pod, with_sidecar};
+use super::fakes::{Call, FINALIZERS, STARTING, ScaleSet, TestEnv};
+use super::fakes::{condition, job_pod, kubelet, labelled_job, labelled_pod, with_sidecar};
 use crate::support::items;
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_runner_with_a_missing_image_is_deleted_through_arc_after_its_grace() {
-    let stage = Stage::new(&json!({"cleanup": {"grace": {"ImageNotFound": "4s"}}}));
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
+    let env = TestEnv::new(&json!({"cleanup": {"grace": {"ImageNotFound": "4s"}}}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     let (runner, began) = (set.runner(0), Instant::now());
     set.reconcile(kubelet::image_missing);
 
-    stage.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound", "not found"]);
-    stage.await_deletion("EphemeralRunner", &runner);
-    stage.await_event("AutoscalingRunnerSet", "linux", "CleanedUp", &["ImageNotFound", &runner]);
-    let deleted = stage.api.get("EphemeralRunner", &runner).unwrap();
+    env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound", "not found"]);
+    env.await_deletion("EphemeralRunner", &runner);
+    env.await_event("AutoscalingRunnerSet", "linux", "CleanedUp", &["ImageNotFound", &runner]);
+    let deleted = env.api.get("EphemeralRunner", &runner).unwrap();
     assert_eq!(items(&deleted["metadata"]["finalizers"]), FINALIZERS);
-    assert!(stage.is_intact("Pod", &runner), "the pod is ARC's to remove");
-    let call = stage.removal_calls().pop().unwrap();
+    assert!(env.is_intact("Pod", &runner), "the pod is ARC's to remove");
+    let call = env.removal_calls().pop().unwrap();
     assert_eq!(call.body["propagationPolicy"], "Background");
     assert_eq!(call.body["preconditions"]["uid"], deleted["metadata"]["uid"]);
     assert!(call.body["preconditions"]["resourceVersion"].is_string());
     // The kubelet's times are rounded down to seconds.
     assert!(call.at - began >= Duration::from_secs(3), "removed after {:?}", call.at - began);
-    stage.await_metric("runner_gate_removals_total", &[("cause", "ImageNotFound")], 1);
+    env.await_metric("runner_gate_removals_total", &[("cause", "ImageNotFound")], 1);
 
-    stage.barrier();
+    env.barrier();
     set.reconcile(kubelet::start);
-    let report = stage.await_report("linux", &json!({"working": 1, "blocked": 0}));
+    let report = env.await_report("linux", &json!({"working": 1, "blocked": 0}));
     assert_eq!(report["status"]["recentFailures"][0]["cause"], "ImageNotFound");
-    assert_eq!(stage.removed(), [format!("ephemeralrunners/{runner}")]);
-    let touched = stage.proxy.calls(|call| call.is_write() && call.path.contains("runnersets"));
+    assert_eq!(env.removed(), [format!("ephemeralrunners/{runner}")]);
+    let touched = env.proxy.calls(|call| call.is_write() && call.path.contains("runnersets"));
     assert!(touched.is_empty(), "{touched:?}");
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn labelled_pods_get_their_condition_and_are_deleted() {
-    let stage = Stage::new(&json!({}));
-    let job = stage.api.create(&labelled_job("build", &json!({})));
-    stage.api.create(&job_pod(&job, "build-a"));
-    kubelet::secret_not_mounted(&stage.api, "build-a");
-    stage.api.create(&labelled_pod("finished", &with_sidecar()));
-    kubelet::runner_exited(&stage.api, "finished");
+    let env = TestEnv::new(&json!({}));
+    let job = env.api.create(&labelled_job("build", &json!({})));
+    env.api.create(&job_pod(&job, "build-a"));
+    kubelet::secret_not_mounted(&env.api, "build-a");
+    env.api.create(&labelled_pod("finished", &with_sidecar()));
+    kubelet::runner_exited(&env.api, "finished");
 
     for (pod, cause) in [("build-a", "SecretMissing"), ("finished", "RunnerFinished")] {
-        stage.await_deletion("Pod", pod);
-        assert_eq!(condition(&stage.api.get("Pod", pod).unwrap(), STARTING)["reason"], cause);
-        stage.await_event("RunnerReport", "labelled.runners", "CleanedUp", &[cause]);
+        env.await_deletion("Pod", pod);
+        assert_eq!(condition(&env.api.get("Pod", pod).unwrap(), STARTING)["reason"], cause);
+        env.await_event("RunnerReport", "labelled.runners", "CleanedUp", &[cause]);
     }
-    stage.await_event("Job", "build", "StartBlocked", &["SecretMissing", "absent"]);
-    stage.barrier();
-    assert_eq!(stage.removed(), ["pods/build-a", "pods/finished"]);
+    env.await_event("Job", "build", "StartBlocked", &["SecretMissing", "absent"]);
+    env.barrier();
+    assert_eq!(env.removed(), ["pods/build-a", "pods/finished"]);
 }
 
 #[test]
@@ -64,83 +64,83 @@ fn labelled_pods_get_their_condition_and_are_deleted() {
 fn report_mode_says_what_it_would_remove() {
     // Outside `enforce`, reporting is the default.
     for values in [json!({"cleanup": {"mode": "report"}}), json!({"mode": "warn"})] {
-        let stage = Stage::new(&values);
-        let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
+        let env = TestEnv::new(&values);
+        let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
         set.reconcile(kubelet::image_missing);
-        stage.await_event("AutoscalingRunnerSet", "linux", "WouldCleanUp", &["ImageNotFound"]);
-        stage.await_event("Pod", &stage.sentinel(kubelet::image_missing), "WouldCleanUp", &[]);
-        assert!(stage.proxy.calls(Call::is_removal).is_empty());
-        assert_eq!(stage.gate.count("runner_gate_removals_total", &[]), 0);
+        env.await_event("AutoscalingRunnerSet", "linux", "WouldCleanUp", &["ImageNotFound"]);
+        env.await_event("Pod", &env.sentinel(kubelet::image_missing), "WouldCleanUp", &[]);
+        assert!(env.proxy.calls(Call::is_removal).is_empty());
+        assert_eq!(env.gate.count("runner_gate_removals_total", &[]), 0);
     }
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn with_cleanup_off_failures_are_still_recorded() {
-    let stage = Stage::new(&json!({"cleanup": {"mode": "off", "grace": {"likely": "0s"}}}));
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
+    let env = TestEnv::new(&json!({"cleanup": {"mode": "off", "grace": {"likely": "0s"}}}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     set.reconcile(kubelet::image_missing);
-    stage.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound"]);
+    env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound"]);
     for blocked in 1..=3 {
-        stage.sentinel(kubelet::image_missing);
-        stage.await_report("labelled.runners", &json!({"blocked": blocked}));
+        env.sentinel(kubelet::image_missing);
+        env.await_report("labelled.runners", &json!({"blocked": blocked}));
     }
-    assert!(stage.proxy.calls(Call::is_removal).is_empty());
-    assert!(stage.api.list("Event").iter().all(|event| event["reason"] != "WouldCleanUp"));
+    assert!(env.proxy.calls(Call::is_removal).is_empty());
+    assert!(env.api.list("Event").iter().all(|event| event["reason"] != "WouldCleanUp"));
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn the_annotation_spares_a_pool_or_a_pod_until_it_is_taken_off() {
-    let stage = Stage::new(&json!({}));
+    let env = TestEnv::new(&json!({}));
     let annotated = json!({"metadata": {"annotations": {"runner-gate.io/cleanup": "off"}}});
     let sets = [("pool", json!({})), ("template", annotated.clone()), ("pod", json!({}))]
-        .map(|(name, changes)| ScaleSet::new(&stage.api, name, 1, &changes));
+        .map(|(name, changes)| ScaleSet::new(&env.api, name, 1, &changes));
     for set in &sets {
         set.reconcile(kubelet::creating);
     }
     sets[0].spare(true);
-    stage.api.patch("Pod", "pod-runner-0", &annotated);
+    env.api.patch("Pod", "pod-runner-0", &annotated);
     for set in &sets {
-        kubelet::image_missing(&stage.api, &set.runner(0));
-        stage.await_event("AutoscalingRunnerSet", &set.name, "StartBlocked", &["ImageNotFound"]);
+        kubelet::image_missing(&env.api, &set.runner(0));
+        env.await_event("AutoscalingRunnerSet", &set.name, "StartBlocked", &["ImageNotFound"]);
     }
-    stage.barrier();
-    assert_eq!(stage.removed(), [""; 0]);
+    env.barrier();
+    assert_eq!(env.removed(), [""; 0]);
 
     sets[0].spare(false);
-    stage.await_deletion("EphemeralRunner", "pool-runner-0");
-    assert_eq!(stage.removed(), ["ephemeralrunners/pool-runner-0"]);
+    env.await_deletion("EphemeralRunner", "pool-runner-0");
+    assert_eq!(env.removed(), ["ephemeralrunners/pool-runner-0"]);
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn an_unschedulable_pod_with_a_grace_is_removed_unless_a_node_is_coming() {
-    let stage = Stage::new(&json!({"cleanup": {"grace": {"unschedulable": "1s"}}}));
-    let awaited = stage.api.create(&labelled_pod("awaited", &json!({})));
-    kubelet::inform(&stage.api, &awaited, "TriggeredScaleUp", "pod triggered scale-up: [{workers 3->4 (max: 9)}]");
-    stage.api.create(&labelled_pod("hopeless", &json!({})));
+    let env = TestEnv::new(&json!({"cleanup": {"grace": {"unschedulable": "1s"}}}));
+    let awaited = env.api.create(&labelled_pod("awaited", &json!({})));
+    kubelet::inform(&env.api, &awaited, "TriggeredScaleUp", "pod triggered scale-up: [{workers 3->4 (max: 9)}]");
+    env.api.create(&labelled_pod("hopeless", &json!({})));
     for pod in ["awaited", "hopeless"] {
-        kubelet::no_node(&stage.api, pod);
+        kubelet::no_node(&env.api, pod);
     }
-    stage.await_event("Pod", "awaited", "StartBlocked", &["Unschedulable", "Insufficient cpu"]);
-    stage.await_deletion("Pod", "hopeless");
-    stage.barrier();
-    assert_eq!(stage.removed(), ["pods/hopeless"]);
+    env.await_event("Pod", "awaited", "StartBlocked", &["Unschedulable", "Insufficient cpu"]);
+    env.await_deletion("Pod", "hopeless");
+    env.barrier();
+    assert_eq!(env.removed(), ["pods/hopeless"]);
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_lingering_registration_is_reported_and_its_finalizer_stays() {
-    let stage = Stage::new(&json!({}));
-    stage.proxy.age("ephemeralrunners", 295);
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
+    let env = TestEnv::new(&json!({}));
+    env.proxy.age("ephemeralrunners", 295);
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     set.reconcile(kubelet::image_missing);
 
     // ARC does not get to deregister it.
-    stage.await_event("EphemeralRunner", &set.runner(0), "DeregistrationStalled", &[]);
-    stage.await_event("AutoscalingRunnerSet", "linux", "DeregistrationStalled", &[]);
-    stage.barrier();
+    env.await_event("EphemeralRunner", &set.runner(0), "DeregistrationStalled", &[]);
+    env.await_event("AutoscalingRunnerSet", "linux", "DeregistrationStalled", &[]);
+    env.barrier();
     assert_eq!(items(&set.runners()[0]["metadata"]["finalizers"]), FINALIZERS);
-    assert_eq!(stage.removed(), ["ephemeralrunners/linux-runner-0"]);
+    assert_eq!(env.removed(), ["ephemeralrunners/linux-runner-0"]);
 }

@@ -5,39 +5,39 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::cast::{Call, Fault, ScaleSet, Stage, kubelet};
+use super::fakes::{Call, Fault, ScaleSet, TestEnv, kubelet};
 use crate::support::{Cluster, eventually, eventually_within};
 
 /// Two stuck runners that the watcher knows, and whose removal waits for [`release`].
-fn two_stuck_runners(stage: &Stage) -> ScaleSet {
-    let set = ScaleSet::new(&stage.api, "linux", 2, &json!({}));
+fn two_stuck_runners(env: &TestEnv) -> ScaleSet {
+    let set = ScaleSet::new(&env.api, "linux", 2, &json!({}));
     set.spare(true);
     set.reconcile(kubelet::image_missing);
-    stage.await_report("linux", &json!({"blocked": 2}));
+    env.await_report("linux", &json!({"blocked": 2}));
     set
 }
 
 /// Starts the first runner, and allows the removal of the other.
-fn release(stage: &Stage, set: &ScaleSet) {
-    kubelet::start(&stage.api, &set.runner(0));
+fn release(env: &TestEnv, set: &ScaleSet) {
+    kubelet::start(&env.api, &set.runner(0));
     set.spare(false);
 }
 
-fn assert_recovers(stage: &Stage, set: &ScaleSet) {
-    stage.await_deletion("EphemeralRunner", &set.runner(1));
-    stage.await_event("Pod", &set.runner(0), "Recovered", &[]);
+fn assert_recovers(env: &TestEnv, set: &ScaleSet) {
+    env.await_deletion("EphemeralRunner", &set.runner(1));
+    env.await_event("Pod", &set.runner(0), "Recovered", &[]);
     set.reconcile(kubelet::start);
-    stage.await_report("linux", &json!({"working": 2, "blocked": 0}));
-    stage.barrier();
-    assert!(stage.is_intact("EphemeralRunner", &set.runner(0)));
+    env.await_report("linux", &json!({"working": 2, "blocked": 0}));
+    env.barrier();
+    assert!(env.is_intact("EphemeralRunner", &set.runner(0)));
 }
 
 /// Waits until some call has failed `times` times. A loop without a pause would get there at once.
 #[track_caller]
-fn await_paced_retries(stage: &Stage, times: usize, failed: impl Fn(&Call) -> bool) {
+fn await_paced_retries(env: &TestEnv, times: usize, failed: impl Fn(&Call) -> bool) {
     let tries = eventually("a call is tried again and again", || {
         let mut by_target = BTreeMap::<_, Vec<_>>::new();
-        for call in stage.proxy.calls(&failed) {
+        for call in env.proxy.calls(&failed) {
             // New objects of a kind all go to one URL, and each try of an Event has another name.
             let subject = call.body.get("regarding").unwrap_or(&call.body["metadata"]["name"]).to_string();
             by_target.entry((call.method, call.path, call.query, subject)).or_default().push(call.at);
@@ -49,22 +49,22 @@ fn await_paced_retries(stage: &Stage, times: usize, failed: impl Fn(&Call) -> bo
 }
 
 fn outlasts(fault: Fault) {
-    let stage = Stage::new(&json!({}));
-    let set = two_stuck_runners(&stage);
-    let earlier = stage.proxy.calls(|_| true).pop().unwrap().at;
-    stage.proxy.inject(fault, |call| !call.is_lease());
-    stage.proxy.cut_watches();
-    release(&stage, &set);
+    let env = TestEnv::new(&json!({}));
+    let set = two_stuck_runners(&env);
+    let earlier = env.proxy.calls(|_| true).pop().unwrap().at;
+    env.proxy.inject(fault, |call| !call.is_lease());
+    env.proxy.cut_watches();
+    release(&env, &set);
 
-    eventually("the metric shows failing watches", || stage.gate.count("runner_gate_watches_failing", &[]) > 0);
-    await_paced_retries(&stage, 4, |call| call.at > earlier && !call.is_lease());
-    assert!(stage.gate.admin.is_ok("/readyz"));
-    assert!(stage.removal_calls().is_empty());
+    eventually("the metric shows failing watches", || env.gate.count("runner_gate_watches_failing", &[]) > 0);
+    await_paced_retries(&env, 4, |call| call.at > earlier && !call.is_lease());
+    assert!(env.gate.admin.is_ok("/readyz"));
+    assert!(env.removal_calls().is_empty());
 
-    stage.proxy.heal();
-    assert_recovers(&stage, &set);
-    stage.await_metric("runner_gate_watches_failing", &[], 0);
-    assert_eq!(stage.gate.count("runner_gate_creation_failures_total", &[]), 0);
+    env.proxy.heal();
+    assert_recovers(&env, &set);
+    env.await_metric("runner_gate_watches_failing", &[], 0);
+    assert_eq!(env.gate.count("runner_gate_creation_failures_total", &[]), 0);
 }
 
 #[test]
@@ -82,43 +82,43 @@ fn it_outlasts_403() {
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn refused_writes_are_made_later() {
-    let stage = Stage::new(&json!({}));
-    stage.proxy.inject(Fault::Status(429), Call::is_write);
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
+    let env = TestEnv::new(&json!({}));
+    env.proxy.inject(Fault::Status(429), Call::is_write);
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     set.reconcile(kubelet::image_missing);
-    await_paced_retries(&stage, 2, Call::is_write);
-    assert!(stage.removal_calls().is_empty(), "nothing is removed before its cause and the budget are written");
+    await_paced_retries(&env, 2, Call::is_write);
+    assert!(env.removal_calls().is_empty(), "nothing is removed before its cause and the budget are written");
 
-    stage.proxy.inject(Fault::Status(403), Call::is_removal);
-    stage.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound"]);
-    stage.await_event("Pod", &set.runner(0), "StartBlocked", &["ImageNotFound"]);
-    await_paced_retries(&stage, 2, Call::is_removal);
-    assert_eq!(stage.gate.count("runner_gate_removals_total", &[]), 0);
+    env.proxy.inject(Fault::Status(403), Call::is_removal);
+    env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound"]);
+    env.await_event("Pod", &set.runner(0), "StartBlocked", &["ImageNotFound"]);
+    await_paced_retries(&env, 2, Call::is_removal);
+    assert_eq!(env.gate.count("runner_gate_removals_total", &[]), 0);
 
-    stage.proxy.heal();
-    stage.await_deletion("EphemeralRunner", &set.runner(0));
+    env.proxy.heal();
+    env.await_deletion("EphemeralRunner", &set.runner(0));
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn after_its_watches_expire_it_learns_what_it_missed() {
-    let stage = Stage::new(&json!({}));
-    let set = two_stuck_runners(&stage);
-    let gone = stage.sentinel(kubelet::throttled);
-    stage.await_report("labelled.runners", &json!({"blocked": 1}));
+    let env = TestEnv::new(&json!({}));
+    let set = two_stuck_runners(&env);
+    let gone = env.sentinel(kubelet::throttled);
+    env.await_report("labelled.runners", &json!({"blocked": 1}));
 
-    stage.proxy.inject(Fault::Hold, Call::is_watch);
-    stage.api.delete("Pod", &gone);
-    release(&stage, &set);
+    env.proxy.inject(Fault::Hold, Call::is_watch);
+    env.api.delete("Pod", &gone);
+    release(&env, &set);
     // No watch delivers anything, so only a new list can tell.
-    let earlier = stage.proxy.calls(|_| true).pop().unwrap().at;
-    stage.proxy.inject(Fault::Expired, Call::is_watch);
-    stage.proxy.cut_watches();
-    await_paced_retries(&stage, 4, |call| call.at > earlier && call.method == "GET" && call.query.contains("limit="));
+    let earlier = env.proxy.calls(|_| true).pop().unwrap().at;
+    env.proxy.inject(Fault::Expired, Call::is_watch);
+    env.proxy.cut_watches();
+    await_paced_retries(&env, 4, |call| call.at > earlier && call.method == "GET" && call.query.contains("limit="));
 
-    stage.proxy.heal();
-    stage.await_metric("runner_gate_blocked_runners", &[("cause", "RegistryThrottled")], 0);
-    assert_recovers(&stage, &set);
+    env.proxy.heal();
+    env.await_metric("runner_gate_blocked_runners", &[("cause", "RegistryThrottled")], 0);
+    assert_recovers(&env, &set);
 }
 
 #[test]
@@ -126,18 +126,18 @@ fn after_its_watches_expire_it_learns_what_it_missed() {
 fn it_outlasts_a_restart_of_the_api_server() {
     let cluster = Cluster::private();
     // With a cluster to itself, this is also the test in which it covers all namespaces.
-    let stage = Stage::empty(&cluster, &json!({"namespaces": []}));
+    let env = TestEnv::empty(&cluster, &json!({"namespaces": []}));
     // No proxy here, so that it meets refused connections and broken TLS sessions itself.
-    let gate = stage.install.serve(&["--lease-duration", "6s"]);
-    let set = two_stuck_runners(&stage);
+    let gate = env.install.serve(&["--lease-duration", "6s"]);
+    let set = two_stuck_runners(&env);
 
     cluster.stop_api_server();
     eventually("it gives up the lead", || gate.count("runner_gate_leader", &[]) == 0);
     assert!(gate.admin.is_ok("/readyz") && gate.https().is_ok("/healthz"));
     cluster.start_api_server();
 
-    release(&stage, &set);
-    assert_recovers(&stage, &set);
+    release(&env, &set);
+    assert_recovers(&env, &set);
     assert_eq!(gate.count("runner_gate_creation_failures_total", &[]), 0);
 }
 
@@ -145,19 +145,19 @@ fn it_outlasts_a_restart_of_the_api_server() {
 #[ignore = "needs tests/cluster.sh"]
 fn a_cluster_without_the_crds_is_quiet_and_they_may_come_later() {
     let cluster = Cluster::bare(&[]);
-    let mut stage = Stage::empty(&cluster, &json!({}));
-    stage.start(&[]);
-    stage.barrier();
-    assert_eq!(stage.gate.count("runner_gate_watches_failing", &[]), 0);
-    let mut complaints = stage.gate.records();
+    let mut env = TestEnv::empty(&cluster, &json!({}));
+    env.start(&[]);
+    env.barrier();
+    assert_eq!(env.gate.count("runner_gate_watches_failing", &[]), 0);
+    let mut complaints = env.gate.records();
     complaints.retain(|record| record["level"] == "WARN" || record["level"] == "ERROR");
     assert!(complaints.is_empty(), "{complaints:?}");
 
     cluster.install_crds();
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     set.reconcile(kubelet::image_missing);
     eventually_within(Duration::from_mins(2), "the runner is removed", || {
-        !stage.is_intact("EphemeralRunner", &set.runner(0))
+        !env.is_intact("EphemeralRunner", &set.runner(0))
     });
-    stage.await_event("AutoscalingRunnerSet", "linux", "CleanedUp", &["ImageNotFound"]);
+    env.await_event("AutoscalingRunnerSet", "linux", "CleanedUp", &["ImageNotFound"]);
 }

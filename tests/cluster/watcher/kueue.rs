@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::cast::{Stage, job_pod, kubelet, labelled_job, labelled_pod, name_of, owned_by, seconds_ago, template};
+use super::fakes::{TestEnv, job_pod, kubelet, labelled_job, labelled_pod, name_of, owned_by, seconds_ago, template};
 use crate::support::{Api, items, text};
 
 /// The Workload of a stored Job or Pod, under the same name.
@@ -14,34 +14,34 @@ fn workload(api: &Api, member: &Value) {
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_queued_runner_is_no_failure_and_its_clock_starts_at_its_release() {
-    let stage = Stage::new(&json!({"cleanup": {"grace": {"unschedulable": "1s"}}}));
-    let api = &stage.api;
-    stage.proxy.age("pods", 3600);
+    let env = TestEnv::new(&json!({"cleanup": {"grace": {"unschedulable": "1s"}}}));
+    let api = &env.api;
+    env.proxy.age("pods", 3600);
     let gated = json!({
         "metadata": {"labels": {"kueue.x-k8s.io/managed": "true"}},
         "spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]},
     });
     workload(api, &api.create(&labelled_pod("gated", &gated)));
     workload(api, &api.create(&labelled_job("suspended", &json!({"suspend": true}))));
-    stage.barrier();
-    stage.await_report("labelled.runners", &json!({"queued": 2, "blocked": 0}));
+    env.barrier();
+    env.await_report("labelled.runners", &json!({"queued": 2, "blocked": 0}));
 
     // Had its hour in the queue counted, the scheduler would now seem to be absent.
     api.patch("Pod", "gated", &json!({"spec": {"schedulingGates": null}}));
-    stage.await_report("labelled.runners", &json!({"queued": 1, "starting": 1}));
+    env.await_report("labelled.runners", &json!({"queued": 1, "starting": 1}));
     kubelet::start(api, "gated");
-    stage.await_report("labelled.runners", &json!({"queued": 1, "working": 1}));
+    env.await_report("labelled.runners", &json!({"queued": 1, "working": 1}));
     let mut events = api.list("Event");
     events.retain(|event| ["gated", "suspended"].contains(&text(&event["involvedObject"]["name"])));
     assert_eq!(events, [Value::Null; 0]);
-    assert_eq!(stage.removed(), [""; 0]);
+    assert_eq!(env.removed(), [""; 0]);
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn failures_reach_the_workload_and_a_failed_provisioning_the_report() {
-    let stage = Stage::new(&json!({}));
-    let api = &stage.api;
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
     let [blocked, refused, _] =
         [("blocked", false), ("refused", false), ("unprovisioned", true)].map(|(name, suspend)| {
             let job = api.create(&labelled_job(name, &json!({"suspend": suspend})));
@@ -53,7 +53,7 @@ fn failures_reach_the_workload_and_a_failed_provisioning_the_report() {
     let check =
         json!({"name": "capacity", "state": "Pending", "message": message, "lastTransitionTime": seconds_ago(0)});
     api.patch_status("Workload", "unprovisioned", &json!({"admissionChecks": [check]}));
-    stage.await_object("RunnerReport", "labelled.runners", |report| {
+    env.await_object("RunnerReport", "labelled.runners", |report| {
         items(&report["status"]["recentFailures"]).iter().any(|failure| {
             failure["cause"] == "ProvisioningFailed" && text(&failure["message"]).contains("podSets is invalid")
         })
@@ -68,9 +68,9 @@ fn failures_reach_the_workload_and_a_failed_provisioning_the_report() {
         "FailedCreate",
         r#"Error creating: pods "refused-a" is forbidden: exceeded quota: ci"#,
     );
-    stage.await_event("Workload", "bare", "StartBlocked", &["RegistryThrottled"]);
-    stage.await_event("Workload", "blocked", "StartBlocked", &["SubPathFailed"]);
-    stage.await_event("Workload", "refused", "FailedCreate", &["QuotaExceeded"]);
+    env.await_event("Workload", "bare", "StartBlocked", &["RegistryThrottled"]);
+    env.await_event("Workload", "blocked", "StartBlocked", &["SubPathFailed"]);
+    env.await_event("Workload", "refused", "FailedCreate", &["QuotaExceeded"]);
     let causes = json!({"ProvisioningFailed": 1, "QuotaExceeded": 1, "RegistryThrottled": 1, "SubPathFailed": 1});
-    stage.await_report("labelled.runners", &json!({"blocked": 4, "causes": causes}));
+    env.await_report("labelled.runners", &json!({"blocked": 4, "causes": causes}));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::cast::{Stage, kubelet, name_of, owned_by, pod, seconds_ago, template, with_sidecar};
+use super::fakes::{TestEnv, kubelet, name_of, owned_by, pod, seconds_ago, template, with_sidecar};
 use crate::support::{Api, merged};
 
 const FINALIZER: &str = "actions.summerwind.dev/runner-pod";
@@ -32,8 +32,8 @@ fn create_pod(api: &Api, owner: &Value, name: &str) {
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn stuck_and_finished_pods_are_deleted_and_keep_their_finalizer() {
-    let stage = Stage::new(&json!({}));
-    let api = &stage.api;
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
     let replica_set = deployment(api, "linux", &json!({}));
     for name in ["working", "finished", "stuck"] {
         create_pod(api, &runner(api, &replica_set, name), name);
@@ -47,58 +47,58 @@ fn stuck_and_finished_pods_are_deleted_and_keep_their_finalizer() {
     kubelet::image_missing(api, "stuck");
 
     for (name, cause) in [("stuck", "ImageNotFound"), ("finished", "RunnerFinished")] {
-        stage.await_deletion("Pod", name);
-        stage.await_event("RunnerDeployment", "linux", "CleanedUp", &[cause]);
+        env.await_deletion("Pod", name);
+        env.await_event("RunnerDeployment", "linux", "CleanedUp", &[cause]);
         assert_eq!(api.get("Pod", name).unwrap()["metadata"]["finalizers"], json!([FINALIZER]));
     }
-    stage.await_event("Runner", "stuck", "StartBlocked", &["ImageNotFound"]);
-    stage.await_event("Runner", "mine", "StartBlocked", &["ImageNotFound"]);
-    stage.await_report("legacyarc.runners", &json!({"blocked": 1}));
-    stage.barrier();
-    assert_eq!(stage.removed(), ["pods/finished", "pods/stuck"]);
+    env.await_event("Runner", "stuck", "StartBlocked", &["ImageNotFound"]);
+    env.await_event("Runner", "mine", "StartBlocked", &["ImageNotFound"]);
+    env.await_report("legacyarc.runners", &json!({"blocked": 1}));
+    env.barrier();
+    assert_eq!(env.removed(), ["pods/finished", "pods/stuck"]);
     assert!(api.list("Runner").iter().all(|runner| runner["status"]["phase"].is_null()));
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn finished_runners_do_not_pause_their_pool() {
-    let stage = Stage::new(&json!({}));
-    let replica_set = deployment(&stage.api, "linux", &json!({}));
+    let env = TestEnv::new(&json!({}));
+    let replica_set = deployment(&env.api, "linux", &json!({}));
     let names = ["a", "b", "c", "d", "e"];
     for name in names {
-        create_pod(&stage.api, &runner(&stage.api, &replica_set, name), name);
-        kubelet::runner_exited(&stage.api, name);
+        create_pod(&env.api, &runner(&env.api, &replica_set, name), name);
+        kubelet::runner_exited(&env.api, name);
     }
     for name in names {
-        stage.await_deletion("Pod", name);
+        env.await_deletion("Pod", name);
     }
-    let report = stage.api.get("RunnerReport", "linux.runnerdeployment").unwrap();
+    let report = env.api.get("RunnerReport", "linux.runnerdeployment").unwrap();
     assert!(report["status"]["budget"]["awaiting"][0].is_null(), "{report}");
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_pod_that_arc_cannot_create_gets_an_event_and_a_status() {
-    let stage = Stage::new(&json!({}));
-    stage.proxy.age("runners", 28);
-    let replica_set = deployment(&stage.api, "linux", &json!({"volumes": [{"name": "var-run", "emptyDir": {}}]}));
-    runner(&stage.api, &replica_set, "first");
+    let env = TestEnv::new(&json!({}));
+    env.proxy.age("runners", 28);
+    let replica_set = deployment(&env.api, "linux", &json!({"volumes": [{"name": "var-run", "emptyDir": {}}]}));
+    runner(&env.api, &replica_set, "first");
 
     for (kind, name) in [("Runner", "first"), ("RunnerDeployment", "linux")] {
-        stage.await_event(kind, name, "FailedCreate", &["InvalidPod", "var-run"]);
+        env.await_event(kind, name, "FailedCreate", &["InvalidPod", "var-run"]);
     }
-    let runner = stage.await_object("Runner", "first", |runner| runner["status"]["reason"] == "InvalidPod");
+    let runner = env.await_object("Runner", "first", |runner| runner["status"]["reason"] == "InvalidPod");
     assert!(runner["status"]["phase"].is_null(), "ARC would create Runners without limit");
     for name in ["TemplateValid", "PodsCreated"] {
-        stage.await_condition("RunnerReport", "linux.runnerdeployment", name, "False");
+        env.await_condition("RunnerReport", "linux.runnerdeployment", name, "False");
     }
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_runner_sets_failures_come_through_its_stateful_sets() {
-    let stage = Stage::new(&json!({}));
-    let api = &stage.api;
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
     let labels = json!({"app": "linux"});
     let template = template(&json!({"metadata": {"labels": labels}, "spec": {"restartPolicy": null}}));
     let spec = json!({"selector": {"matchLabels": labels}, "serviceName": "linux", "template": template});
@@ -118,9 +118,9 @@ fn a_runner_sets_failures_come_through_its_stateful_sets() {
     );
     kubelet::warn(api, &podless, "FailedCreate", &error);
 
-    stage.await_event("RunnerSet", "linux", "CleanedUp", &["ImageNotFound"]);
-    stage.await_event("RunnerSet", "linux", "FailedCreate", &["QuotaExceeded"]);
-    stage.await_condition("RunnerReport", "linux.runnerset", "PodsCreated", "False");
-    stage.barrier();
-    assert_eq!(stage.removed(), ["pods/linux-a-0"]);
+    env.await_event("RunnerSet", "linux", "CleanedUp", &["ImageNotFound"]);
+    env.await_event("RunnerSet", "linux", "FailedCreate", &["QuotaExceeded"]);
+    env.await_condition("RunnerReport", "linux.runnerset", "PodsCreated", "False");
+    env.barrier();
+    assert_eq!(env.removed(), ["pods/linux-a-0"]);
 }

@@ -1,8 +1,8 @@
-//! The watcher, seen from outside: the real binary on a real API server, with [`cast`] in place of the controllers.
+//! The watcher, seen from outside: the real binary on a real API server, with [`fakes`] in place of the controllers.
 //!
-//! A test that something does not happen first waits for a sign that it could have, usually [`cast::Stage::barrier`].
+//! A test that something does not happen first waits for a sign that it could have, usually [`fakes::TestEnv::barrier`].
 
-mod cast;
+mod fakes;
 
 mod budget;
 mod cleanup;

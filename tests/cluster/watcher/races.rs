@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::cast::{Call, Fault, ScaleSet, Stage, kubelet, labelled_pod};
+use super::fakes::{Call, Fault, ScaleSet, TestEnv, kubelet, labelled_pod};
 use crate::support::eventually;
 
 /// The read of one pod or runner, which only a removal makes.
@@ -11,28 +11,28 @@ fn is_last_look(call: &Call) -> bool {
 }
 
 /// Lets the watcher decide on a removal, and makes `change` before it looks again. Its watches do not show the change.
-fn survives_if_before_the_last_look(change: impl Fn(&Stage, &ScaleSet)) {
-    let stage = Stage::new(&json!({}));
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
-    stage.proxy.inject(Fault::Hold, is_last_look);
+fn survives_if_before_the_last_look(change: impl Fn(&TestEnv, &ScaleSet)) {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    env.proxy.inject(Fault::Hold, is_last_look);
     set.reconcile(kubelet::image_missing);
-    stage.proxy.await_held();
+    env.proxy.await_held();
 
-    stage.proxy.inject(Fault::Hold, |call| is_last_look(call) || call.is_watch());
-    change(&stage, &set);
+    env.proxy.inject(Fault::Hold, |call| is_last_look(call) || call.is_watch());
+    change(&env, &set);
     // The watch of the sentinels' label is the only one to move.
-    stage.proxy.inject(Fault::Hold, |call| call.is_watch() && !call.query.contains("runner-gate.io"));
-    stage.barrier();
+    env.proxy.inject(Fault::Hold, |call| call.is_watch() && !call.query.contains("runner-gate.io"));
+    env.barrier();
     for object in ["pods/linux-runner-0", "ephemeralrunners/linux-runner-0"] {
-        assert!(stage.proxy.calls(is_last_look).iter().any(|call| call.object() == object), "{object} is read again");
+        assert!(env.proxy.calls(is_last_look).iter().any(|call| call.object() == object), "{object} is read again");
     }
-    assert!(stage.removal_calls().is_empty(), "{:?}", stage.removal_calls());
+    assert!(env.removal_calls().is_empty(), "{:?}", env.removal_calls());
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_runner_that_starts_after_the_decision_survives() {
-    survives_if_before_the_last_look(|stage, set| kubelet::start(&stage.api, &set.runner(0)));
+    survives_if_before_the_last_look(|env, set| kubelet::start(&env.api, &set.runner(0)));
 }
 
 #[test]
@@ -44,48 +44,48 @@ fn a_runner_that_gets_a_job_after_the_decision_survives() {
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_runner_whose_pull_begins_after_the_decision_survives() {
-    survives_if_before_the_last_look(|stage, set| kubelet::pull_again(&stage.api, &set.runner(0)));
+    survives_if_before_the_last_look(|env, set| kubelet::pull_again(&env.api, &set.runner(0)));
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_runner_whose_pod_is_replaced_after_the_decision_survives() {
-    survives_if_before_the_last_look(|stage, set| {
-        stage.api.delete("Pod", &set.runner(0));
+    survives_if_before_the_last_look(|env, set| {
+        env.api.delete("Pod", &set.runner(0));
         assert!(set.create_pod(&set.runner(0)));
-        kubelet::start(&stage.api, &set.runner(0));
+        kubelet::start(&env.api, &set.runner(0));
     });
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_change_after_the_last_look_fails_the_delete_and_costs_no_budget() {
-    let stage = Stage::new(&json!({}));
+    let env = TestEnv::new(&json!({}));
     let await_conflict = |object: &str| {
-        stage.proxy.heal();
+        env.proxy.heal();
         eventually("the delete is refused", || {
-            stage.removal_calls().iter().any(|call| call.object() == object && call.code == 409)
+            env.removal_calls().iter().any(|call| call.object() == object && call.code == 409)
         });
     };
 
-    let set = ScaleSet::new(&stage.api, "linux", 1, &json!({}));
-    stage.proxy.inject(Fault::Hold, Call::is_removal);
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    env.proxy.inject(Fault::Hold, Call::is_removal);
     set.reconcile(kubelet::image_missing);
-    stage.proxy.await_held();
+    env.proxy.await_held();
     set.assign_job(&set.runner(0));
     await_conflict("ephemeralrunners/linux-runner-0");
 
-    stage.proxy.inject(Fault::Hold, Call::is_removal);
-    stage.api.create(&labelled_pod("bare", &json!({})));
-    kubelet::image_missing(&stage.api, "bare");
-    stage.proxy.await_held();
-    kubelet::start(&stage.api, "bare");
+    env.proxy.inject(Fault::Hold, Call::is_removal);
+    env.api.create(&labelled_pod("bare", &json!({})));
+    kubelet::image_missing(&env.api, "bare");
+    env.proxy.await_held();
+    kubelet::start(&env.api, "bare");
     await_conflict("pods/bare");
 
-    stage.await_event("Pod", "bare", "Recovered", &[]);
-    assert_eq!(stage.gate.count("runner_gate_removals_total", &[]), 0);
-    stage.await_object("RunnerReport", "linux", |report| report["status"]["budget"]["awaiting"][0].is_null());
-    stage.barrier();
-    assert_eq!(stage.removed(), [""; 0]);
-    assert!(stage.events("AutoscalingRunnerSet", "linux", "CleanedUp").is_empty());
+    env.await_event("Pod", "bare", "Recovered", &[]);
+    assert_eq!(env.gate.count("runner_gate_removals_total", &[]), 0);
+    env.await_object("RunnerReport", "linux", |report| report["status"]["budget"]["awaiting"][0].is_null());
+    env.barrier();
+    assert_eq!(env.removed(), [""; 0]);
+    assert!(env.events("AutoscalingRunnerSet", "linux", "CleanedUp").is_empty());
 }

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use super::cast::{STARTING, ScaleSet, Stage};
-use super::cast::{condition, job_pod, kubelet, labelled_job, labelled_pod, name_of, owned_by, pod, with_sidecar};
+use super::fakes::{STARTING, ScaleSet, TestEnv};
+use super::fakes::{condition, job_pod, kubelet, labelled_job, labelled_pod, name_of, owned_by, pod, with_sidecar};
 use crate::support::merged;
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_runner_that_works_or_waits_is_never_removed() {
-    let stage = Stage::new(&json!({}));
-    let api = &stage.api;
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
     ScaleSet::new(api, "running", 1, &with_sidecar()).reconcile(kubelet::sidecar_image_missing);
     let busy = ScaleSet::new(api, "busy", 1, &json!({}));
     busy.reconcile(kubelet::creating);
@@ -27,22 +27,22 @@ fn a_runner_that_works_or_waits_is_never_removed() {
     api.create(&labelled_pod("unnamed", &json!({"spec": {"containers": containers}})));
     kubelet::sidecar_image_missing(api, "unnamed");
 
-    stage.await_event("Pod", "unschedulable-runner-0", "StartBlocked", &["Unschedulable"]);
-    stage.await_report("gated", &json!({"queued": 1, "blocked": 0}));
-    stage.await_report("pulling", &json!({"starting": 1, "blocked": 0}));
-    stage.barrier();
-    assert!(stage.removal_calls().is_empty(), "{:?}", stage.removal_calls());
+    env.await_event("Pod", "unschedulable-runner-0", "StartBlocked", &["Unschedulable"]);
+    env.await_report("gated", &json!({"queued": 1, "blocked": 0}));
+    env.await_report("pulling", &json!({"starting": 1, "blocked": 0}));
+    env.barrier();
+    assert!(env.removal_calls().is_empty(), "{:?}", env.removal_calls());
     for pod in ["gated-runner-0", "pulling-runner-0"] {
         assert!(condition(&api.get("Pod", pod).unwrap(), STARTING).is_null());
-        assert!(stage.events("Pod", pod, "StartBlocked").is_empty());
+        assert!(env.events("Pod", pod, "StartBlocked").is_empty());
     }
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_forged_owner_reference_reaches_nobody() {
-    let stage = Stage::new(&json!({}));
-    let api = &stage.api;
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
     let set = ScaleSet::new(api, "victim", 1, &json!({}));
     set.reconcile(kubelet::start);
     let podless = set.add_runner();
@@ -61,7 +61,7 @@ fn a_forged_owner_reference_reaches_nobody() {
         let name = name_of(forgery);
         api.create(forgery);
         kubelet::image_missing(api, name);
-        stage.await_event("Pod", name, "StartBlocked", &["ImageNotFound"]);
+        env.await_event("Pod", name, "StartBlocked", &["ImageNotFound"]);
     }
     // It names a runner Job, and does not match that Job's selector.
     let labels = json!({"metadata": {"labels": {"batch.kubernetes.io/controller-uid": "another"}}});
@@ -70,9 +70,9 @@ fn a_forged_owner_reference_reaches_nobody() {
     api.create(&pod("no-runner", &json!({}), &json!({})));
     kubelet::image_missing(api, "no-runner");
 
-    stage.barrier();
-    assert!(stage.removal_calls().is_empty(), "{:?}", stage.removal_calls());
-    stage.await_report("victim", &json!({"working": 1, "blocked": 0}));
+    env.barrier();
+    assert!(env.removal_calls().is_empty(), "{:?}", env.removal_calls());
+    env.await_report("victim", &json!({"working": 1, "blocked": 0}));
     let bystanders = [
         ("AutoscalingRunnerSet", "victim"),
         ("EphemeralRunner", "victim-runner-0"),
@@ -81,24 +81,24 @@ fn a_forged_owner_reference_reaches_nobody() {
         ("Pod", "no-runner"),
     ];
     for (kind, name) in bystanders {
-        assert!(stage.events(kind, name, "StartBlocked").is_empty(), "{kind} {name}");
+        assert!(env.events(kind, name, "StartBlocked").is_empty(), "{kind} {name}");
     }
 }
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn a_long_pull_after_an_earlier_429_is_given_its_time() {
-    let stage = Stage::new(&json!({"cleanup": {"grace": {"transient": "1s"}}}));
-    let set = ScaleSet::new(&stage.api, "linux", 2, &json!({}));
+    let env = TestEnv::new(&json!({"cleanup": {"grace": {"transient": "1s"}}}));
+    let set = ScaleSet::new(&env.api, "linux", 2, &json!({}));
     set.spare(true);
     set.reconcile(kubelet::throttled);
-    stage.await_report("linux", &json!({"blocked": 2}));
-    kubelet::pull_again(&stage.api, &set.runner(0));
+    env.await_report("linux", &json!({"blocked": 2}));
+    kubelet::pull_again(&env.api, &set.runner(0));
     set.spare(false);
 
-    stage.await_deletion("EphemeralRunner", &set.runner(1));
-    stage.barrier();
-    kubelet::start(&stage.api, &set.runner(0));
-    stage.await_event("Pod", &set.runner(0), "Recovered", &[]);
-    assert_eq!(stage.removed(), ["ephemeralrunners/linux-runner-1"]);
+    env.await_deletion("EphemeralRunner", &set.runner(1));
+    env.barrier();
+    kubelet::start(&env.api, &set.runner(0));
+    env.await_event("Pod", &set.runner(0), "Recovered", &[]);
+    assert_eq!(env.removed(), ["ephemeralrunners/linux-runner-1"]);
 }

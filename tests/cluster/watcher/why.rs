@@ -6,7 +6,7 @@ use std::process::Output;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::cast::{Fault, Proxy, ScaleSet, Stage, kubelet, labelled_pod, mount_without_volume};
+use super::fakes::{Fault, Proxy, ScaleSet, TestEnv, kubelet, labelled_pod, mount_without_volume};
 use crate::support::{Api, Cluster, Gate, Scratch, eventually, items, text};
 
 /// A user whose default namespace is that of `api`.
@@ -115,11 +115,11 @@ fn it_explains_every_pool_where_runner_gate_is_not_installed() {
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn it_says_when_clean_up_will_act_by_the_settings_in_force() {
-    let stage = Stage::new(&json!({"cleanup": {"grace": {"transient": "2h"}}}));
-    ScaleSet::new(&stage.api, "throttled", 1, &json!({})).reconcile(kubelet::throttled);
-    stage.churn_until_paused(&ScaleSet::new(&stage.api, "paused", 4, &json!({})));
-    stage.await_report("throttled", &json!({"blocked": 1}));
-    let reader = Reader::new(&stage.api, &["*"]);
+    let env = TestEnv::new(&json!({"cleanup": {"grace": {"transient": "2h"}}}));
+    ScaleSet::new(&env.api, "throttled", 1, &json!({})).reconcile(kubelet::throttled);
+    env.churn_until_paused(&ScaleSet::new(&env.api, "paused", 4, &json!({})));
+    env.await_report("throttled", &json!({"blocked": 1}));
+    let reader = Reader::new(&env.api, &["*"]);
     let time = |value: &Value| text(value).parse::<Timestamp>().unwrap();
 
     let answer = reader.json(&["throttled"]);

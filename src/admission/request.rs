@@ -1,0 +1,139 @@
+//! One decision: an object, and for an update the object that it replaces.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::review::{Object, Operation, Review};
+use super::{AdmittedObject, Evidence, Size, update};
+use crate::config::Config;
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::{Finding, Severity};
+use crate::model::kind::Kind;
+use crate::model::pod::Pod;
+use crate::rules::annotations;
+
+#[derive(Debug)]
+pub struct ValidationRequest {
+    pub kind: Kind,
+    pub new: AdmittedObject,
+    pub old: Option<AdmittedObject>,
+}
+
+impl ValidationRequest {
+    /// An object that is being created. `None` if it passes unseen.
+    pub fn of_object(kind: Kind, object: Value, config: &Config) -> Option<Self> {
+        Self::in_scope(kind, AdmittedObject::read(kind, object, config)?, config)
+    }
+
+    /// `None` if the review passes unseen.
+    pub fn of_review(review: &Review<'_>, config: &Config) -> Option<Self> {
+        let kind = review.in_scope(config)?;
+        let (new, size) = match &review.object {
+            Some(Object::Pod(pod)) => (AdmittedObject::pod(Arc::clone(pod)), Size::default()),
+            object => {
+                let text = if let Some(Object::Text(raw)) = object { raw.get() } else { "null" };
+                let size = Size::of(text.as_bytes());
+                (read(kind, text, size, config)?, size)
+            }
+        };
+        let mut validation = Self::in_scope(kind, new, config)?;
+        if review.is_dry_run()
+            && validation.new.as_pod().is_some_and(|pod| pod.metadata.annotation(annotations::DRY_RUN).is_some())
+        {
+            return None;
+        }
+        if let Some(namespace) = review.namespace.as_ref().filter(|namespace| !namespace.is_empty()) {
+            validation.new.namespace.clone_from(namespace);
+        }
+        if review.operation == Operation::Update {
+            // Both are held at once, so the old object gets the room that the new one has left.
+            let old = review.old_object.map(RawValue::get);
+            validation.old = old.and_then(|old| read(kind, old, size + Size::of(old.as_bytes()), config));
+        }
+        Some(validation)
+    }
+
+    fn in_scope(kind: Kind, new: AdmittedObject, config: &Config) -> Option<Self> {
+        let covered = new.namespace.is_empty() || config.covers(&new.namespace);
+        (covered && !new.intermediate && !new.deleting).then_some(Self { kind, new, old: None })
+    }
+
+    /// The pod to try on the cluster: that of a new or changed template.
+    pub fn trial(&self, config: &Config) -> Option<Value> {
+        let unchanged = self.old.as_ref().is_some_and(|old| self.new.has_templates_of(old));
+        if unchanged { None } else { self.new.trial(config) }
+    }
+
+    /// The findings by the built-in rules alone.
+    pub fn findings(&self, config: &Config) -> Vec<Finding> {
+        self.findings_with(&Evidence::default(), &Evidence::default(), config)
+    }
+
+    /// The findings, given what the cluster said of the new template and of the old one.
+    pub fn findings_with(&self, new: &Evidence, old: &Evidence, config: &Config) -> Vec<Finding> {
+        let mut findings = self.new.findings(new, config);
+        if let Some(before) = self.old.as_ref().filter(|_| findings.iter().any(Finding::is_error)) {
+            // A controller that writes `4000m` back as `4` changes the wording of a fault, and adds none.
+            let known = if self.new.has_templates_of(before) { findings.clone() } else { before.findings(old, config) };
+            update::tolerate(&mut findings, &known, old);
+        }
+        findings
+    }
+
+    /// For a webhook behind a real API server, which validates a Pod before it calls us.
+    pub fn defer_to_api_server(&self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|finding| self.kind == Kind::Pod && finding.rule.is_api()) {
+            finding.severity = Severity::Warning;
+        }
+    }
+}
+
+fn read(kind: Kind, text: &str, size: Size, config: &Config) -> Option<AdmittedObject> {
+    if kind != Kind::Pod {
+        crate::systems::admitting(config, kind)?;
+    }
+    if !text.starts_with('{') {
+        let found = if text.starts_with('[') {
+            Value::Array(Vec::new())
+        } else {
+            serde_json::from_str(text).unwrap_or_default()
+        };
+        return Some(AdmittedObject::unreadable(Finding::wrong_type(FieldPath::parse("object"), "a map", &found)));
+    }
+    let too_large = || {
+        AdmittedObject::unreadable(Finding::new(
+            Rule::TooLarge,
+            FieldPath::default(),
+            "the object is too large or too deep to check",
+            "make it smaller",
+        ))
+    };
+    if size.is_too_large(kind) {
+        return Some(too_large());
+    }
+    // Pods come from the API server in a form that parses directly.
+    if let Some(pod) = (kind == Kind::Pod).then(|| serde_json::from_str::<Pod>(text).ok()).flatten() {
+        return Some(AdmittedObject::pod(pod));
+    }
+    parse_object(text).map_or_else(|| Some(too_large()), |json| AdmittedObject::read(kind, json, config))
+}
+
+/// The object without its `status` and `managedFields`, which can be most of it.
+pub(super) fn parse_object(text: &str) -> Option<Value> {
+    fn fields(text: &str) -> Option<std::collections::BTreeMap<String, &RawValue>> {
+        serde_json::from_str(text).ok()
+    }
+    let parse = |(key, raw): (String, &RawValue)| Some((key, serde_json::from_str::<Value>(raw.get()).ok()?));
+    let mut top = fields(text)?;
+    let metadata = top.get("metadata").and_then(|raw| fields(raw.get()));
+    top.retain(|key, _| key == "spec" || (key == "metadata" && metadata.is_none()));
+    let mut object: serde_json::Map<String, Value> = top.into_iter().map(parse).collect::<Option<_>>()?;
+    if let Some(mut metadata) = metadata {
+        metadata.remove("managedFields");
+        object.insert("metadata".to_owned(), Value::Object(metadata.into_iter().map(parse).collect::<Option<_>>()?));
+    }
+    Some(Value::Object(object))
+}

@@ -1,0 +1,9 @@
+//! The API calls that the webhook, the watcher and the command line share.
+
+mod api;
+mod fence;
+mod list;
+
+pub use api::{Api, Error, Target};
+pub use fence::Fence;
+pub use list::{Change, Cursor, Query};

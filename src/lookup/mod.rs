@@ -1,0 +1,5 @@
+//! Asks the cluster what the rules cannot know: the dry run, and whether referenced objects exist.
+
+mod inspector;
+
+pub use inspector::{Inspection, Inspector};

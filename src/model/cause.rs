@@ -1,0 +1,126 @@
+//! Every reason for which a runner does not start: its stable name, class and remedy.
+
+use serde::Serialize;
+
+/// How a cause is treated. The first five have a grace in the config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Permanent,
+    Likely,
+    Transient,
+    Unschedulable,
+    Finished,
+    /// The pod failed, and its controller deals with it.
+    Failed,
+    /// There is no pod.
+    Creation,
+}
+
+impl Class {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Permanent => "permanent",
+            Self::Likely => "likely",
+            Self::Transient => "transient",
+            Self::Unschedulable => "unschedulable",
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::Creation => "creation",
+        }
+    }
+}
+
+macro_rules! causes {
+    ($($name:ident $class:ident $meaning:literal $advice:literal)*) => {
+        /// A cause. Its name is public: Events, conditions, metrics and the config use it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+        pub enum Cause { $($name),* }
+
+        impl Cause {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$name => stringify!($name)),* }
+            }
+
+            pub fn class(self) -> Class {
+                match self { $(Self::$name => Class::$class),* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$name => $meaning),* }
+            }
+
+            pub fn advice(self) -> &'static str {
+                match self { $(Self::$name => $advice),* }
+            }
+        }
+    };
+}
+
+causes! {
+    InvalidImageName Permanent "The image name does not parse" "Correct the image in the template."
+    RunAsNonRoot Permanent "`runAsNonRoot` meets a root or non-numeric user" "Set runAsUser to a number other than 0, or drop runAsNonRoot."
+    SubPathVariableUnset Permanent "A variable in `subPathExpr` has no value" "Set the variable in the container's env."
+    NoCommand Permanent "Neither image nor container has a command" "Set the container's command."
+
+    ImageNotFound Likely "The registry has no such image, tag or platform" "Check the image's name and tag, and that it was pushed for this platform."
+    ImagePullDenied Likely "The registry answers 401 or 403, or its certificate is not trusted" "Check the image's name, imagePullSecrets, and the nodes' trust in the registry."
+    ImageNeverPull Likely "Pull policy `Never`, and the node lacks the image" "Load the image on the nodes, or change imagePullPolicy."
+    SecretMissing Likely "A Secret does not exist" "Create the Secret in the runner's namespace, or correct its name."
+    ConfigMapMissing Likely "A ConfigMap does not exist" "Create the ConfigMap in the runner's namespace, or correct its name."
+    KeyMissing Likely "A Secret or ConfigMap lacks a key" "Add the key, or correct its name in the template."
+    VolumeClaimMissing Likely "A PersistentVolumeClaim does not exist" "Create the claim, or correct its name."
+    HostPathMissing Likely "A `hostPath` is absent or of another type" "Create the path on the nodes, or correct the volume's path and type."
+    SecurityProfileMissing Likely "A seccomp or AppArmor profile is not on the node" "Install the profile on the nodes, or correct its name."
+    InitCrashLoop Likely "An init container or native sidecar keeps exiting" "Read that container's log with kubectl logs --previous."
+
+    RegistryThrottled Transient "The registry answers 429, or the kubelet limits its own pulls" "Wait, or pull with credentials or through a mirror."
+    RegistryUnavailable Transient "The registry answers 5xx, times out or cannot be reached" "Check the registry and the nodes' network path to it."
+    ImagePullFailed Transient "A pull fails for another reason" "Read the pod's Events and the container runtime's log."
+    SubPathFailed Transient "The kubelet cannot create a `subPath`" "Check that the volume is healthy and writable."
+    VolumeUnavailable Transient "A volume does not attach or mount" "Check the volume and its CSI driver."
+    SandboxFailed Transient "The pod's sandbox or network cannot be set up" "Check the node's network plugin and container runtime."
+    RuntimeTimeout Transient "The container runtime does not answer in time" "Check the node's load and disk."
+    Unrecognised Transient "Any other error" "Read the pod's Events and the kubelet's log."
+
+    Unschedulable Unschedulable "The scheduler finds no node" "Add capacity, or check the requests, selectors, tolerations and claims."
+    SchedulerAbsent Unschedulable "No scheduler has looked at the pod for 30 s" "Check schedulerName, and that this scheduler runs."
+
+    RunnerFinished Finished "The runner has exited for good, and a sidecar keeps the pod alive" "Make the sidecar a native one: an init container with restartPolicy Always."
+    PodLeftBehind Finished "A TaskRun has finished, and its pod is still Pending" "Delete the pod; the run's own status says why it ended."
+
+    StartError Failed "The runtime could not start a container" "Check the container's command, mounts and memory limit."
+    InitFailed Failed "An init container failed and is not restarted" "Read that container's log."
+    RejectedByNode Failed "The kubelet refused or evicted the pod before its runner ran" "Check the pod's sysctls, operating system and requests against the node."
+    RunnerRestartLoop Failed "The runner container is restarted again and again" "Set restartPolicy to Never, and read the runner's log."
+
+    InvalidPod Creation "The API server or an admission check refuses the pod" "Correct the template; runner-gate check shows every fault."
+    QuotaExceeded Creation "A ResourceQuota is full" "Wait for runners to finish, or raise the quota."
+    DependencyMissing Creation "The pod's ServiceAccount, PriorityClass or RuntimeClass does not exist" "Create it, or correct its name in the template."
+    NotRegistered Creation "No pod and no registration after 2 minutes" "Read the ARC controller's log, and check its GitHub credentials."
+    RunnerFailed Creation "ARC gave up on the runner for another reason" "Read the EphemeralRunner's status and the ARC controller's log."
+    ProvisioningFailed Creation "Kueue's ProvisioningRequest failed" "Check the ProvisioningRequestConfig and the cluster autoscaler."
+}
+
+impl Cause {
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|cause| cause.name() == name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_docs_have_a_row_for_each_cause_and_no_other() {
+        let documented: Vec<&str> =
+            include_str!("../../docs/causes.md").lines().filter(|line| line.starts_with("| `")).collect();
+        let row = |cause: &Cause| {
+            format!("| `{}` | {} | {} | {} |", cause.name(), cause.class().name(), cause.meaning(), cause.advice())
+        };
+        assert_eq!(documented, Cause::ALL.iter().map(row).collect::<Vec<_>>());
+    }
+}

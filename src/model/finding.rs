@@ -1,0 +1,79 @@
+//! A finding: one thing that is wrong, where, and what to do.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The runner can never work.
+    Error,
+    /// It may be fine, or may come right later.
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub field: FieldPath,
+    /// What is wrong. It names no list position and no other candidate, so that it is the
+    /// same for the same fault before and after an update.
+    pub message: String,
+    pub fix: String,
+    /// How many more findings of this rule were counted but not kept.
+    pub more: usize,
+}
+
+impl Finding {
+    pub fn new(rule: Rule, field: FieldPath, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { rule, severity: rule.severity(), field, message: message.into(), fix: fix.into(), more: 0 }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Everything but the field: `message; fix [rule]`.
+    pub fn explanation(&self) -> String {
+        format!("{}; {} [{}]", self.message, self.fix, self.rule.id())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.field.0.is_empty() {
+            write!(f, "{}: ", self.field)?;
+        }
+        f.write_str(&self.explanation())
+    }
+}
+
+/// How many findings these stand for.
+pub fn total<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> usize {
+    findings.into_iter().map(|finding| 1 + finding.more).sum()
+}
+
+/// The first error in full and a count of the others, for a status or an Event.
+pub fn summary(findings: &[Finding]) -> Option<String> {
+    let errors = || findings.iter().filter(|finding| finding.is_error());
+    let first = errors().next()?;
+    Some(match total(errors()) - 1 {
+        0 => first.to_string(),
+        others => format!("{first} (and {})", text::count(others, "more error")),
+    })
+}

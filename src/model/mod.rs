@@ -1,0 +1,13 @@
+//! The vocabulary that every other module shares. It depends on none of them.
+
+pub mod annotations;
+pub mod catalog;
+pub mod cause;
+pub mod field;
+pub mod finding;
+pub mod json;
+pub mod kind;
+pub mod observed;
+pub mod pod;
+pub mod refusal;
+pub mod text;

@@ -1,0 +1,141 @@
+//! The RunnerReport: one for each pool. Every later release reads what this one stores, so fields are only ever added.
+
+mod crd;
+mod summary;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::crd::crd;
+pub use self::summary::{Counts, Inputs, rollout_remedy};
+use crate::reconcile::Budget;
+
+const RECENT_FAILURES: usize = 5;
+
+/// Which pool this report is about.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Spec {
+    /// The CI system, by its name in runner-gate's config.
+    pub system: String,
+    /// The kind of the pool. Absent for runners that have no lasting owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// The name of the pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// What runner-gate knows of the pool. It overwrites any edit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// `TemplateValid`, `PodsCreated`, `PodsStarting` and `CleanupPaused`.
+    pub conditions: Vec<Condition>,
+    /// Runners whose runner container is running.
+    pub working: usize,
+    /// Runners on their way.
+    pub starting: usize,
+    /// Runners that a queue or scheduling gate holds back.
+    pub queued: usize,
+    /// Runners that cannot be created or started.
+    pub blocked: usize,
+    /// The commonest cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// The evidence for the commonest cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Blocked runners by cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub causes: BTreeMap<String, usize>,
+    /// The last few failures, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent_failures: Vec<Failure>,
+    /// The clean-up settings in force for these causes, as in runner-gate's config.
+    #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+    pub cleanup: Value,
+    pub budget: Budget,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    #[schemars(with = "String")]
+    pub last_transition_time: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Failure {
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub runner: String,
+    pub cause: String,
+    pub message: String,
+}
+
+impl Status {
+    /// Reads a stored status. A part that someone has spoiled does not take the others with it.
+    pub fn read(status: &Value, template: &str, now: Timestamp) -> Self {
+        Self::deserialize(status).unwrap_or_else(|_| Self {
+            conditions: Vec::deserialize(&status["conditions"]).unwrap_or_default(),
+            recent_failures: Vec::deserialize(&status["recentFailures"]).unwrap_or_default(),
+            budget: Option::deserialize(&status["budget"])
+                .map_or_else(|_| Budget::unknown(template, now), Option::unwrap_or_default),
+            ..Self::default()
+        })
+    }
+
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == name)
+    }
+
+    pub fn add_failure(&mut self, failure: Failure) {
+        if !self.recent_failures.iter().any(|known| known.runner == failure.runner && known.cause == failure.cause) {
+            self.recent_failures.insert(0, failure);
+            self.recent_failures.truncate(RECENT_FAILURES);
+        }
+    }
+}
+
+/// Kubernetes writes times in whole seconds.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored() -> Value {
+        serde_json::from_str::<Value>(include_str!("../../../tests/data/runner-report-v1alpha1.json")).unwrap()["status"]
+            .take()
+    }
+
+    #[test]
+    fn the_first_format_opens_whole() {
+        assert_eq!(serde_json::to_value(Status::read(&stored(), "", Timestamp::UNIX_EPOCH)).unwrap(), stored());
+    }
+
+    #[test]
+    fn a_spoiled_budget_pauses_and_a_spoiled_count_does_not_lose_the_budget() {
+        let now = "2027-01-01T00:00:00Z".parse().unwrap();
+        let whole = Status::read(&stored(), "", now);
+        let mut status = stored();
+        status["working"] = (-1).into();
+        assert_eq!(Status::read(&status, "", now).budget, whole.budget);
+        status["budget"]["lastRemoval"] = "yesterday".into();
+        assert!(Status::read(&status, "", now).budget.paused_until().unwrap() > now);
+        assert_eq!(Status::read(&Value::Null, "", now), Status::default());
+    }
+}

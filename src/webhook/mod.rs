@@ -1,0 +1,12 @@
+//! The HTTPS webhook and the plain admin port.
+
+mod admin;
+mod blocking_worker;
+mod body;
+pub mod certs;
+mod listener;
+mod routes;
+
+pub use admin::Health;
+pub use listener::Listener;
+pub use routes::{Backend, Webhook};

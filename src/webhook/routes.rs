@@ -1,0 +1,193 @@
+//! `/validate` and `/mutate`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use futures::FutureExt;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::blocking_worker::BlockingWorker;
+use super::body::{self, Budget, Received};
+use crate::admission::{self, Outcome, Review, Size, ValidationRequest, Verdict};
+use crate::config::Config;
+use crate::controller::Denials;
+use crate::lookup::Inspector;
+use crate::metrics::Metrics;
+use crate::model::finding::Finding;
+use crate::model::kind::Kind;
+use crate::model::text;
+
+/// The most that a review may take once parsed, if it is to be judged at once and tried on the cluster.
+const LIGHT: usize = 4 << 20;
+/// The room for all the parsed reviews that wait for the cluster. Beyond it, the built-in rules decide.
+const WAITING: usize = 3 * LIGHT;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Validate,
+    Mutate,
+}
+
+impl Route {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Validate => "validate",
+            Self::Mutate => "mutate",
+        }
+    }
+}
+
+/// What stands behind the webhook.
+pub enum Backend {
+    /// Nothing: reviews are written by hand, so a Pod has not been validated by anyone.
+    Standalone,
+    /// An API server calls us, but we cannot call it.
+    Unreachable,
+    Cluster {
+        inspector: Arc<Inspector>,
+        denials: Denials,
+    },
+}
+
+pub struct Webhook {
+    config: Arc<Config>,
+    metrics: Arc<Metrics>,
+    backend: Backend,
+    bodies: Budget,
+    heavy: BlockingWorker,
+    waiting: Semaphore,
+}
+
+impl Webhook {
+    pub fn router(config: Arc<Config>, metrics: Arc<Metrics>, backend: Backend) -> Router {
+        let route = |route| {
+            post(move |State(webhook): State<Arc<Self>>, request: Request| async move {
+                webhook.handle(route, request).await
+            })
+        };
+        Router::new()
+            .route("/validate", route(Route::Validate))
+            .route("/mutate", route(Route::Mutate))
+            .route("/healthz", get(async || "ok\n"))
+            .with_state(Arc::new(Self {
+                config,
+                metrics,
+                backend,
+                bodies: Budget::default(),
+                heavy: BlockingWorker::default(),
+                waiting: Semaphore::new(WAITING),
+            }))
+    }
+
+    async fn handle(self: &Arc<Self>, route: Route, request: Request) -> Response {
+        let body = match self.bodies.read(request).await {
+            Ok(body) => body,
+            Err(error) => return self.reject(error.status(), &error),
+        };
+        let started = Instant::now();
+        let light = body.is_small() || (!body.is_large() && Size::of(&body.bytes).parsed_bytes() <= LIGHT);
+        let response =
+            if light { self.answer(route, &body.bytes, true).await } else { self.answer_heavy(route, body).await };
+        self.metrics.review_duration.get_or_create(&[("route", route.name())]).observe(started.elapsed().as_secs_f64());
+        response
+    }
+
+    /// With no dry run, whose call back would queue behind this very review. So the answer never has to wait.
+    async fn answer_heavy(self: &Arc<Self>, route: Route, body: Received) -> Response {
+        let webhook = Arc::clone(self);
+        let answer = self.heavy.run(body::PATIENCE, move || {
+            // Moved as a whole, so that its share of the budget is held for as long as its bytes.
+            let body = body;
+            webhook.answer(route, &body.bytes, false).now_or_never()
+        });
+        answer.await.flatten().unwrap_or_else(|| self.reject(body::Error::Busy.status(), &body::Error::Busy))
+    }
+
+    async fn answer(&self, route: Route, body: &[u8], may_wait: bool) -> Response {
+        let review = match Review::parse(body) {
+            Ok(review) => review,
+            Err(error) => return self.reject(StatusCode::BAD_REQUEST, &error),
+        };
+        let validation =
+            (route == Route::Validate).then(|| ValidationRequest::of_review(&review, &self.config)).flatten();
+        let verdict = match (&validation, route) {
+            (Some(validation), _) => {
+                let room = (may_wait && validation.kind != Kind::Pod).then(|| self.room_to_wait(body)).flatten();
+                self.validate(&review, validation, room.is_some()).await
+            }
+            (None, Route::Validate) => Verdict::of_findings(Vec::new(), self.config.mode),
+            (None, Route::Mutate) => Verdict::of_mutation(admission::mutate(&review, &self.config), self.config.mode),
+        };
+        let name = validation
+            .as_ref()
+            .map(|validation| validation.new.name.as_str())
+            .filter(|name| !name.is_empty())
+            .or(review.name.as_deref())
+            .unwrap_or_default();
+        self.observe(route, &review, name, &verdict);
+        match verdict.to_json(&review, name) {
+            Ok(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
+            Err(error) => self.reject(StatusCode::INTERNAL_SERVER_ERROR, &error),
+        }
+    }
+
+    fn room_to_wait(&self, body: &[u8]) -> Option<SemaphorePermit<'_>> {
+        self.waiting.try_acquire_many(Size::of(body).parsed_bytes().try_into().ok()?).ok()
+    }
+
+    async fn validate(&self, review: &Review<'_>, validation: &ValidationRequest, ask_cluster: bool) -> Verdict {
+        let mut findings = match &self.backend {
+            // Boxed, so that the reviews of Pods do not carry its state around.
+            Backend::Cluster { inspector, .. } if ask_cluster => {
+                Box::pin(inspector.inspect(validation, &validation.new.namespace, &self.config)).await.findings
+            }
+            _ => validation.findings(&self.config),
+        };
+        if !matches!(self.backend, Backend::Standalone) {
+            validation.defer_to_api_server(&mut findings);
+        }
+        let verdict = Verdict::of_findings(findings, self.config.mode);
+        if let (Backend::Cluster { denials, .. }, Some(pod)) = (&self.backend, validation.new.as_pod())
+            && verdict.outcome == Outcome::Denied
+            && !review.is_dry_run()
+        {
+            denials.push(&validation.new.namespace, &pod.metadata, &verdict.message());
+        }
+        verdict
+    }
+
+    /// Counts and logs. The log has rules and fields, and none of the object's values.
+    fn observe(&self, route: Route, review: &Review<'_>, name: &str, verdict: &Verdict) {
+        let (kind, outcome) = (review.kind().map_or("other", Kind::name), verdict.outcome.name());
+        self.metrics.reviews.get_or_create(&[("route", route.name()), ("kind", kind), ("outcome", outcome)]).inc();
+        if verdict.findings.is_empty() {
+            return;
+        }
+        for finding in &verdict.findings {
+            let labels = [("rule", finding.rule.id()), ("severity", finding.severity.name())];
+            self.metrics.findings.get_or_create(&labels).inc_by(1 + finding.more as u64);
+        }
+        let place = |finding: &Finding| format!("{} [{}]", finding.field, finding.rule.id());
+        tracing::info!(
+            route = route.name(),
+            kind,
+            namespace = text::excerpt(review.namespace.as_deref().unwrap_or_default(), 63),
+            name = text::excerpt(name, 253),
+            uid = text::excerpt(&review.uid, 64),
+            outcome,
+            findings = text::cut(&verdict.findings.iter().take(10).map(place).collect::<Vec<_>>().join(", "), 2000),
+            "reviewed"
+        );
+    }
+
+    fn reject(&self, status: StatusCode, cause: &dyn std::fmt::Display) -> Response {
+        self.metrics.rejected_requests.get_or_create(&[("code", status.as_u16())]).inc();
+        (status, format!("{cause}\n")).into_response()
+    }
+}
