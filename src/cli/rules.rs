@@ -25,7 +25,7 @@ const FAMILIES: [(&str, &str); 4] = [
 const INTRODUCTION: &str = "\
 # Rules
 
-<!-- Generated from src/model/catalog.rs: cargo run -- rules --markdown > docs/rules.md -->
+<!-- Generated from src/model/catalog: cargo run -- rules --markdown > docs/rules.md -->
 
 An error means that the runner can never work, and the webhook refuses the object. A warning may be fine, or may come
 right later. `runner-gate rules ID` explains one rule in a terminal.

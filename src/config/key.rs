@@ -1,6 +1,9 @@
 //! Reading one value of the config file, with errors that name its key.
 
 use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Error;
@@ -83,6 +86,17 @@ impl<'a> Key<'a> {
             .ok_or_else(|| {
                 self.error(format!("{} is not a duration of up to a year, such as 30s, 5m or 1h30m", self.shown()))
             })
+    }
+
+    /// A Kubernetes label selector. An empty one is as good as none.
+    pub fn selector(&self) -> Result<Option<Selector>, Error> {
+        if self.entries(&["matchLabels", "matchExpressions"])?.is_empty() {
+            return Ok(None);
+        }
+        let invalid = |error: &dyn std::fmt::Display| self.error(format!("is not a label selector: {error}"));
+        let selector = LabelSelector::deserialize(self.value).map_err(|error| invalid(&error))?;
+        let selector = Selector::try_from(selector).map_err(|error| invalid(&error))?;
+        Ok((!selector.selects_all()).then_some(selector))
     }
 
     pub fn namespaces(&self) -> Result<Vec<String>, Error> {

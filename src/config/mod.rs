@@ -6,6 +6,7 @@ mod read;
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
+use kube::core::Selector;
 use serde_json::Value;
 
 use crate::model::catalog::Rule;
@@ -62,13 +63,19 @@ impl CleanupMode {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub mode: Mode,
-    /// Empty means all.
+    /// With no selector, empty means all.
     pub namespaces: Vec<String>,
+    /// Namespaces with these labels are covered as well as the listed ones.
+    pub namespace_selector: Option<Selector>,
     pub restart_policy: RestartPolicy,
     /// `None` switches a rule off.
     pub rules: BTreeMap<Rule, Option<Severity>>,
     pub cleanup: Cleanup,
     pub cluster: ClusterChecks,
+    /// Whether the last lines of a dead container's log may be read, and quoted as evidence.
+    pub log_tail: bool,
+    /// The minor version of the cluster that a verdict is for, such as 34. It does not come from the config file.
+    pub kube_minor: Option<u32>,
     /// The names of the systems and presets that are on.
     enabled: Vec<&'static str>,
 }
@@ -102,6 +109,9 @@ impl Default for Config {
         Self {
             mode: Mode::Enforce,
             namespaces: Vec::new(),
+            namespace_selector: None,
+            log_tail: true,
+            kube_minor: None,
             restart_policy: RestartPolicy::Never,
             rules: BTreeMap::new(),
             cleanup: Cleanup {
@@ -147,8 +157,11 @@ fn grace_class(cause: Cause) -> Option<Class> {
 }
 
 impl Config {
+    /// Whether the namespace may be covered. With a selector, its labels decide, and those are not known here.
     pub fn covers(&self, namespace: &str) -> bool {
-        self.namespaces.is_empty() || self.namespaces.iter().any(|covered| covered == namespace)
+        self.namespaces.is_empty()
+            || self.namespace_selector.is_some()
+            || self.namespaces.iter().any(|covered| covered == namespace)
     }
 
     /// Whether the system or preset of this name is on.

@@ -18,15 +18,30 @@ impl Config {
         let root = Key { path: String::new(), value: &value.unwrap_or_default() };
         let mut config = Self::default();
         let mut cleanup_mode = None;
-        for (name, key) in
-            root.entries(&["mode", "namespaces", "restartPolicy", "rules", "cleanup", "cluster", "systems", "presets"])?
-        {
+        for (name, key) in root.entries(&[
+            "mode",
+            "namespaces",
+            "namespaceSelector",
+            "restartPolicy",
+            "rules",
+            "cleanup",
+            "cluster",
+            "diagnostics",
+            "systems",
+            "presets",
+        ])? {
             match name {
                 "mode" => {
                     config.mode =
                         key.choice(&[("enforce", Mode::Enforce), ("warn", Mode::Warn), ("audit", Mode::Audit)])?;
                 }
                 "namespaces" => config.namespaces = key.namespaces()?,
+                "namespaceSelector" => config.namespace_selector = key.selector()?,
+                "diagnostics" => {
+                    for (_, key) in key.entries(&["logTail"])? {
+                        config.log_tail = key.switch()?;
+                    }
+                }
                 "restartPolicy" => config.restart_policy = key.choice(&RestartPolicy::CHOICES)?,
                 "rules" => config.read_rules(&key)?,
                 "cleanup" => cleanup_mode = config.read_cleanup(&key)?,

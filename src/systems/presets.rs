@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{PodLabel, Role, System};
+use super::{Admission, PodLabel, Reconciliation, Role, System};
 use crate::config::PRESETS;
 
 pub struct Preset {
@@ -26,3 +26,7 @@ impl System for Preset {
         std::slice::from_ref(&self.label)
     }
 }
+
+impl Admission for Preset {}
+
+impl Reconciliation for Preset {}

@@ -7,7 +7,7 @@ use crate::manifest::Object;
 use crate::model::kind::Kind;
 use crate::model::text;
 use crate::rules::annotations::RUNNER_LABEL;
-use crate::systems::{self, System};
+use crate::systems;
 
 pub enum Selection {
     Checked(Kind),
@@ -18,7 +18,7 @@ pub enum Selection {
 
 /// A Pod that `is_alone` in a named file is what the user wants checked, so it needs no label.
 pub fn select(object: &Object, json: &Value, is_alone: bool, config: &Config) -> Selection {
-    let admitted = || systems::enabled(config).flat_map(System::admitted).copied().chain([Kind::Pod]);
+    let admitted = || systems::enabled(config).flat_map(|system| system.admitted()).copied().chain([Kind::Pod]);
     let is_same = |kind: &Kind| kind.name() == object.kind && kind.api_version() == object.api_version;
     let is_runner = |template: &Value| {
         // An unquoted `true` is an error that deserves its finding.

@@ -12,7 +12,7 @@ use crate::model::finding::Finding;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::pod::{self, Amount};
-use crate::systems::scale_sets::collision;
+use crate::systems::arc::admission::collision;
 use crate::systems::template::fill;
 use crate::systems::{Object, Role, Template, template_root};
 

@@ -1,23 +1,16 @@
-//! Kueue runs no runners of its own. It queues those of the other systems, each under a Workload.
+//! Kueue: who owns what, and how a runner is ended.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use serde_json::Value;
-
-use super::System;
+use super::Kueue;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::{Condition, Owner};
 use crate::store::Store;
+use crate::systems::Reconciliation;
+use serde_json::Value;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-pub struct Kueue;
-
-impl System for Kueue {
-    fn name(&self) -> &'static str {
-        "kueue"
-    }
-
+impl Reconciliation for Kueue {
     fn watched(&self) -> &'static [(Kind, &'static str)] {
         &[(Kind::Workload, "")]
     }

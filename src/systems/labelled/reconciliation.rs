@@ -1,41 +1,20 @@
-//! Any Pod or Job with the label `runner-gate.io/runner: "true"`.
+//! Labelled Pods and Jobs: who owns what, and how a runner is ended.
 
-use std::sync::Arc;
-
-use serde_json::Value;
-
-use super::{Object, Ownership, PodLabel, Pool, RemovalMethod, Role, System, Template, template_root};
+use super::Labelled;
 use crate::model::annotations::RUNNER_LABEL;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::{self, Condition, Owner};
 use crate::store::Store;
+use crate::systems::{Ownership, Pool, RemovalMethod, Role};
+use crate::systems::{Reconciliation, System};
+use serde_json::Value;
+use std::sync::Arc;
 
 /// Selects the pods of all Jobs. A label on a Job alone does not reach its pods, so those have to be found this way.
 pub const JOB_PODS: &str = "batch.kubernetes.io/controller-uid";
 
-pub struct Labelled;
-
-impl System for Labelled {
-    fn name(&self) -> &'static str {
-        "labelled"
-    }
-
-    fn pod_labels(&self) -> &[PodLabel] {
-        &[PodLabel { key: RUNNER_LABEL, value: Some("true"), role: Role::Labelled }]
-    }
-
-    fn admitted(&self) -> &'static [Kind] {
-        &[Kind::Job]
-    }
-
-    fn templates(&self, mut object: Object) -> Vec<Template> {
-        let template = Template::take(&mut object, template_root(Kind::Job), Role::Labelled);
-        let labelled = object.metadata.label(RUNNER_LABEL) == Some("true")
-            || template.pod["metadata"]["labels"][RUNNER_LABEL] == "true";
-        Vec::from_iter(labelled.then_some(template))
-    }
-
+impl Reconciliation for Labelled {
     fn watched(&self) -> &'static [(Kind, &'static str)] {
         &[(Kind::Job, "runner-gate.io/runner=true")]
     }

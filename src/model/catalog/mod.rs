@@ -1,5 +1,8 @@
 //! Every rule's id, default severity and description. `runner-gate rules` and `docs/rules.md` come from here.
 
+#[macro_use]
+mod check;
+
 use crate::model::finding::Severity;
 
 macro_rules! catalog {
@@ -30,11 +33,9 @@ macro_rules! catalog {
     };
 }
 
-catalog! {
+with_check_rules! {
     Malformed "api/malformed" Error "A field has the wrong type"
         "The object does not parse, such as text where a list belongs, or an unquoted `yes` or `8080` as an env value."
-    UnknownField "api/unknown-field" Warning "A field would be dropped"
-        "The API server drops fields that it does not know before any webhook sees them, so only `check` reports this."
     Name "api/name" Error "The pod's name is invalid"
         "`name`, `generateName` and `namespace` are lowercase DNS names."
     Label "api/label" Error "A label is invalid"

@@ -1,17 +1,12 @@
-//! Tekton: PipelineRuns make TaskRuns, each with one pod.
+//! Tekton: the pods that its templates become.
 
-use std::sync::Arc;
-
-use serde_json::{Value, json};
-
-use super::{Object, Ownership, PodLabel, Pool, RemovalMethod, Role, System, Template};
+use super::Tekton;
 use crate::model::field::FieldPath;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
-use crate::model::observed::{self, Condition, Owner};
-use crate::store::Store;
-
-const RUN_LABEL: &str = "tekton.dev/taskRun";
+use crate::systems::Admission;
+use crate::systems::{Object, Role, Template};
+use serde_json::{Value, json};
 
 /// The fields of a `podTemplate` that become fields of the pod. `env` goes to every step.
 const POD_FIELDS: &[&str] = &[
@@ -31,17 +26,7 @@ const POD_FIELDS: &[&str] = &[
     "volumes",
 ];
 
-pub struct Tekton;
-
-impl System for Tekton {
-    fn name(&self) -> &'static str {
-        "tekton"
-    }
-
-    fn pod_labels(&self) -> &[PodLabel] {
-        &[PodLabel { key: RUN_LABEL, value: None, role: Role::Managed }]
-    }
-
+impl Admission for Tekton {
     fn admitted(&self) -> &'static [Kind] {
         &[Kind::TaskRun, Kind::PipelineRun]
     }
@@ -61,41 +46,6 @@ impl System for Tekton {
             .filter(|(fields, _)| !fields.is_null())
             .collect();
         found.into_iter().map(|(fields, path)| fragment(fields, &FieldPath::parse(&path), &object.metadata)).collect()
-    }
-
-    fn watched(&self) -> &'static [(Kind, &'static str)] {
-        &[(Kind::TaskRun, "")]
-    }
-
-    fn describe(&self, run: &Value, owner: &mut Owner) {
-        let attempts = std::iter::once(&run["status"]).chain(run["status"]["retriesStatus"].items());
-        owner.pod_names = attempts.map(|attempt| attempt["podName"].owned()).collect();
-        owner.cancelled = run["spec"]["status"] == "TaskRunCancelled";
-        owner.finished = Condition::read(run, "Succeeded")
-            .map(|ended| run["status"]["completionTime"].time().or(ended.since).unwrap_or(owner.meta.created));
-    }
-
-    fn place_pod(&self, pod: &observed::Pod, _role: Role, store: &Store) -> Ownership {
-        let name = &pod.meta.id.name;
-        let placement = store.controller(&pod.meta, Kind::TaskRun).and_then(|run| {
-            // The first name is the current attempt's. It is empty until Tekton has written the status.
-            let (current, earlier) = run.pod_names.split_first()?;
-            let is_current = current == name
-                || (current.is_empty() && !earlier.contains(name) && pod.label(RUN_LABEL) == Some(&run.meta.id.name));
-            let removal = match (is_current, run.finished) {
-                (false, _) if !earlier.contains(name) => return None,
-                (_, Some(_)) => RemovalMethod::DeletePod,
-                (true, None) => RemovalMethod::CancelRun,
-                (false, None) => RemovalMethod::None("it belongs to an earlier attempt of a run that goes on"),
-            };
-            Some(Ownership { removal, ..self.place_owner(run, store)? })
-        });
-        placement.unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
-    }
-
-    fn place_owner(&self, run: &Arc<Owner>, _world: &Store) -> Option<Ownership> {
-        let pool = Pool::loose(self.name(), &run.meta);
-        Some(Ownership { owner: Some(Arc::clone(run)), ..Ownership::reported(pool, "Tekton fails such a run itself") })
     }
 }
 

@@ -1,0 +1,16 @@
+//! Kueue runs no runners of its own. It queues those of the other systems, each under a Workload.
+
+mod admission;
+mod reconciliation;
+
+pub use self::reconciliation::workloads;
+
+use crate::systems::System;
+
+pub struct Kueue;
+
+impl System for Kueue {
+    fn name(&self) -> &'static str {
+        "kueue"
+    }
+}
