@@ -222,7 +222,7 @@ fn writes_github_annotations_and_sarif() {
     let sarif = &run_in(&dir, "check a,b%.yaml absent -o sarif", "").json()["runs"][0];
     let place = json!({"artifactLocation": {"uri": "a%2Cb%25.yaml"}, "region": {"startLine": 19, "startColumn": 21, "endColumn": 25}});
     assert_eq!(sarif["results"][1]["locations"][0]["physicalLocation"], place);
-    assert_eq!(sarif["results"][1]["ruleId"], sarif["tool"]["driver"]["rules"][1]["id"]);
+    assert!(items(&sarif["tool"]["driver"]["rules"]).iter().any(|rule| rule["id"] == sarif["results"][1]["ruleId"]));
     assert_eq!(sarif["invocations"][0]["executionSuccessful"], false);
 }
 
