@@ -15,6 +15,7 @@ use tracing_subscriber::EnvFilter;
 
 use super::kube_args::KubeArgs;
 use super::{ConfigArg, Fatal};
+use crate::client::Coverage;
 use crate::config::Config;
 use crate::controller::{self, Denials};
 use crate::lookup::Inspector;
@@ -136,7 +137,7 @@ impl Process {
     }
 
     /// Serves until a signal. After SIGTERM it goes on for `delay`, since callers learn late that this replica is leaving.
-    async fn run(self, backend: Backend, delay: Duration) -> Result<(), Fatal> {
+    async fn run(self, coverage: Arc<Coverage>, backend: Backend, delay: Duration) -> Result<(), Fatal> {
         let watch = |kind| signal(kind).map_err(Fatal::while_("cannot handle signals"));
         let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
         tracing::info!(https = %self.https.address, admin = %self.admin.address, version = env!("CARGO_PKG_VERSION"), "listening");
@@ -148,7 +149,7 @@ impl Process {
         };
         tokio::spawn(self.admin.serve(health.router(), None, self.stopping.clone(), CancellationToken::new()));
         let tls = self.certificates.acceptor().map_err(Fatal::while_("cannot set up TLS"))?;
-        let router = Webhook::router(self.config, self.metrics, backend);
+        let router = Webhook::router(coverage, self.metrics, backend);
         let webhook = tokio::spawn(self.https.serve(router, Some(tls), self.stopping.clone(), closing.clone()));
         let delay = tokio::select! {
             _ = terminate.recv() => delay,
@@ -181,7 +182,8 @@ pub async fn dev(args: DevArgs) -> Result<ExitCode, Fatal> {
     super::print(&format!(
         "Try:\n  curl --cacert '{ca}' https://{address}/validate -H 'Content-Type: application/json' -d '{review}'\n"
     ))?;
-    process.run(Backend::Standalone, Duration::ZERO).await.map(|()| ExitCode::SUCCESS)
+    let coverage = Coverage::fixed(Arc::clone(&process.config));
+    process.run(coverage, Backend::Standalone, Duration::ZERO).await.map(|()| ExitCode::SUCCESS)
 }
 
 pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
@@ -197,7 +199,8 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
         }
         Err(error) => {
             tracing::error!(%error, "serving admission without the dry run and the watcher");
-            return process.run(Backend::Unreachable, delay).await.map(|()| ExitCode::SUCCESS);
+            let coverage = Coverage::fixed(Arc::clone(&process.config));
+            return process.run(coverage, Backend::Unreachable, delay).await.map(|()| ExitCode::SUCCESS);
         }
     };
     let namespace = args.lease_namespace.unwrap_or_else(|| api.default_namespace().to_owned());
@@ -208,6 +211,9 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
                 .run(),
         );
     }
+    let coverage = Coverage::follow(&api, Arc::clone(&process.config));
+    // The first reviews should know which namespaces lower the mode, but admission must start without the API server too.
+    let _ = tokio::time::timeout(Duration::from_secs(2), coverage.settled()).await;
     let host =
         ["POD_NAME", "HOSTNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| args.name.clone());
     let context = controller::Context {
@@ -227,7 +233,7 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
         .build()
         .map_err(Fatal::while_("cannot start the watcher"))?;
     let watcher = runtime.spawn(controller::run(context, lease, process.stopping.clone()));
-    let result = match process.run(backend, delay).await {
+    let result = match process.run(coverage, backend, delay).await {
         Ok(()) => watcher.await.map_err(Fatal::while_("the watcher stopped")),
         failed => failed,
     };

@@ -131,6 +131,11 @@ impl Api {
         self.client.default_namespace()
     }
 
+    /// The client underneath, which has no time-out and no fence.
+    pub(super) fn kube_client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
     /// A handle whose writes fail once `fence` is closed.
     pub fn behind(&self, fence: Fence) -> Self {
         Self { client: self.client.clone(), fence: Some(fence) }

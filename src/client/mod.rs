@@ -3,7 +3,9 @@
 mod api;
 mod fence;
 mod list;
+mod namespaces;
 
 pub use api::{Api, Error, Target};
 pub use fence::Fence;
 pub use list::{Change, Cursor, Query};
+pub use namespaces::Coverage;

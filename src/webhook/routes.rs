@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::blocking_worker::BlockingWorker;
 use super::body::{self, Budget, Received};
 use crate::admission::{self, Outcome, Review, Size, ValidationRequest, Verdict};
+use crate::client::Coverage;
 use crate::config::Config;
 use crate::controller::Denials;
 use crate::lookup::Inspector;
@@ -56,7 +57,7 @@ pub enum Backend {
 }
 
 pub struct Webhook {
-    config: Arc<Config>,
+    coverage: Arc<Coverage>,
     metrics: Arc<Metrics>,
     backend: Backend,
     bodies: Budget,
@@ -65,7 +66,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub fn router(config: Arc<Config>, metrics: Arc<Metrics>, backend: Backend) -> Router {
+    pub fn router(coverage: Arc<Coverage>, metrics: Arc<Metrics>, backend: Backend) -> Router {
         let route = |route| {
             post(move |State(webhook): State<Arc<Self>>, request: Request| async move {
                 webhook.handle(route, request).await
@@ -76,7 +77,7 @@ impl Webhook {
             .route("/mutate", route(Route::Mutate))
             .route("/healthz", get(async || "ok\n"))
             .with_state(Arc::new(Self {
-                config,
+                coverage,
                 metrics,
                 backend,
                 bodies: Budget::default(),
@@ -114,15 +115,23 @@ impl Webhook {
             Ok(review) => review,
             Err(error) => return self.reject(StatusCode::BAD_REQUEST, &error),
         };
-        let validation =
-            (route == Route::Validate).then(|| ValidationRequest::of_review(&review, &self.config)).flatten();
-        let verdict = match (&validation, route) {
-            (Some(validation), _) => {
+        let config = match review.namespace.as_deref().unwrap_or_default() {
+            "" => Some(Arc::clone(self.coverage.configured())),
+            namespace => self.coverage.config_for_review(namespace, may_wait).await,
+        };
+        let validation = match (&config, route) {
+            (Some(config), Route::Validate) => ValidationRequest::of_review(&review, config),
+            _ => None,
+        };
+        let verdict = match (&config, &validation, route) {
+            (Some(config), Some(validation), _) => {
                 let room = (may_wait && validation.kind != Kind::Pod).then(|| self.room_to_wait(body)).flatten();
-                self.validate(&review, validation, room.is_some()).await
+                self.validate(&review, validation, config, room.is_some()).await
             }
-            (None, Route::Validate) => Verdict::of_findings(Vec::new(), self.config.mode),
-            (None, Route::Mutate) => Verdict::of_mutation(admission::mutate(&review, &self.config), self.config.mode),
+            (Some(config), None, Route::Mutate) => {
+                Verdict::of_mutation(admission::mutate(&review, config), config.mode)
+            }
+            _ => Verdict::of_findings(Vec::new(), self.coverage.configured().mode),
         };
         let name = validation
             .as_ref()
@@ -141,18 +150,24 @@ impl Webhook {
         self.waiting.try_acquire_many(Size::of(body).parsed_bytes().try_into().ok()?).ok()
     }
 
-    async fn validate(&self, review: &Review<'_>, validation: &ValidationRequest, ask_cluster: bool) -> Verdict {
+    async fn validate(
+        &self,
+        review: &Review<'_>,
+        validation: &ValidationRequest,
+        config: &Config,
+        ask_cluster: bool,
+    ) -> Verdict {
         let mut findings = match &self.backend {
             // Boxed, so that the reviews of Pods do not carry its state around.
             Backend::Cluster { inspector, .. } if ask_cluster => {
-                Box::pin(inspector.inspect(validation, &validation.new.namespace, &self.config)).await.findings
+                Box::pin(inspector.inspect(validation, &validation.new.namespace, config)).await.findings
             }
-            _ => validation.findings(&self.config),
+            _ => validation.findings(config),
         };
         if !matches!(self.backend, Backend::Standalone) {
             validation.defer_to_api_server(&mut findings);
         }
-        let verdict = Verdict::of_findings(findings, self.config.mode);
+        let verdict = Verdict::of_findings(findings, config.mode);
         if let (Backend::Cluster { denials, .. }, Some(pod)) = (&self.backend, validation.new.as_pod())
             && verdict.outcome == Outcome::Denied
             && !review.is_dry_run()
