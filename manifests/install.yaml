@@ -227,6 +227,50 @@ spec:
       reason: Forbidden
       message: runner-gate may create pods only as a dry run
 ---
+# RBAC cannot leave a namespace out of a ClusterRole. This policy confines removals to the covered ones.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: runner-gate-removals
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [pods]
+        operations: [DELETE]
+        scope: Namespaced
+      - apiGroups: ["actions.github.com"]
+        apiVersions: ["*"]
+        resources: [ephemeralrunners]
+        operations: [DELETE]
+        scope: Namespaced
+      - apiGroups: ["apps"]
+        apiVersions: ["*"]
+        resources: [statefulsets]
+        operations: [DELETE]
+        scope: Namespaced
+      - apiGroups: ["tekton.dev"]
+        apiVersions: ["*"]
+        resources: [taskruns]
+        operations: [UPDATE]
+        scope: Namespaced
+  matchConditions:
+    - name: our-account
+      expression: request.userInfo.username == "system:serviceaccount:runner-gate:runner-gate"
+  validations:
+    - expression: "request.namespace != 'kube-system'"
+      reason: Forbidden
+      message: runner-gate may remove runners only in the namespaces that it covers
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -237,6 +281,18 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 spec:
   policyName: runner-gate-dry-run-only
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: runner-gate-removals
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: runner-gate-removals
   validationActions: [Deny]
 ---
 apiVersion: v1
@@ -258,24 +314,45 @@ metadata:
     app.kubernetes.io/name: runner-gate
     app.kubernetes.io/version: 0.1.0
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
-  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
-  - {apiGroups: [actions.github.com], resources: [autoscalingrunnersets, ephemeralrunnersets], verbs: [get, list, watch]}
-  - {apiGroups: [actions.github.com], resources: [ephemeralrunners], verbs: [get, list, watch, delete]}
+  - apiGroups: [actions.github.com]
+    resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners, autoscalinglisteners]
+    verbs: [get, list, watch]
   - {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, watch]}
   - apiGroups: [actions.summerwind.dev]
     resources: [runners, runnerreplicasets, runnerdeployments, runnersets]
     verbs: [get, list, watch]
   - {apiGroups: [actions.summerwind.dev], resources: [runners/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
-  - {apiGroups: [tekton.dev], resources: [taskruns], verbs: [get, list, watch, patch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: ["actions.github.com"], resources: [ephemeralrunners], verbs: [delete]}
+  - {apiGroups: ["apps"], resources: [statefulsets], verbs: [delete]}
+  - {apiGroups: ["tekton.dev"], resources: [taskruns], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: runner-gate-cluster
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -291,6 +368,19 @@ rules:
     resourceNames: [runner-gate]
     verbs: [get, patch]
 ---
+# The built-in roles edit and admin include view.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: runner-gate-view
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -303,6 +393,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: runner-gate
+subjects:
+  - kind: ServiceAccount
+    name: runner-gate
+    namespace: "runner-gate"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: runner-gate-cluster
+  labels:
+    app.kubernetes.io/instance: runner-gate
+    app.kubernetes.io/name: runner-gate
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: runner-gate-cluster
 subjects:
   - kind: ServiceAccount
     name: runner-gate
@@ -462,16 +569,18 @@ spec:
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
+        - labelSelector:
             matchLabels:
+              app.kubernetes.io/instance: runner-gate
               app.kubernetes.io/name: runner-gate
-              app.kubernetes.io/instance: "runner-gate"
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
       nodeSelector:
         kubernetes.io/os: linux
       containers:
@@ -502,14 +611,16 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 384Mi
+              memory: 256Mi
             requests:
               cpu: 50m
               memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/runner-gate/config, readOnly: true}
@@ -525,6 +636,8 @@ metadata:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: scale-sets.mutate.runner-gate.io
   admissionReviewVersions: [v1]
@@ -539,23 +652,39 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
       resources: [autoscalingrunnersets]
       operations: [CREATE, UPDATE]
       scope: Namespaced
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+- name: runners.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
+  rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
       resources: [ephemeralrunners]
       operations: [CREATE]
       scope: Namespaced
   matchConditions:
-    - name: not-being-deleted
-      expression: "!has(object.metadata.deletionTimestamp)"
+    - name: restart-policy-is-open
+      expression: "object.?spec.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 - name: jobs.mutate.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -569,13 +698,14 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchLabels: {runner-gate.io/runner: "true"}
+  matchConditions:
+    - name: restart-policy-is-open
+      expression: "object.?spec.?template.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 - name: scale-set-pods.mutate.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -589,14 +719,15 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions:
       - {key: actions-ephemeral-runner, operator: In, values: ["True"]}
+  matchConditions:
+    - name: restart-policy-is-open
+      expression: "object.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 - name: labelled-pods.mutate.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -610,15 +741,16 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions:
       - {key: runner-gate.io/runner, operator: In, values: ["true"]}
       - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+  matchConditions:
+    - name: restart-policy-is-open
+      expression: "object.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -628,6 +760,8 @@ metadata:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: pools.validate.runner-gate.io
   admissionReviewVersions: [v1]
@@ -642,9 +776,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
@@ -672,9 +804,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
@@ -711,9 +841,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
   objectSelector:
@@ -738,9 +866,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -759,9 +885,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -781,9 +905,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -804,9 +926,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -828,9 +948,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -853,9 +971,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:

@@ -8,6 +8,8 @@ metadata:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: scale-sets.mutate.runner-gate.io
   admissionReviewVersions: [v1]
@@ -22,23 +24,39 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
       resources: [autoscalingrunnersets]
       operations: [CREATE, UPDATE]
       scope: Namespaced
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+- name: runners.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
+  rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
       resources: [ephemeralrunners]
       operations: [CREATE]
       scope: Namespaced
   matchConditions:
-    - name: not-being-deleted
-      expression: "!has(object.metadata.deletionTimestamp)"
+    - name: restart-policy-is-open
+      expression: "object.?spec.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 - name: jobs.mutate.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -52,13 +70,14 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchLabels: {runner-gate.io/runner: "true"}
+  matchConditions:
+    - name: restart-policy-is-open
+      expression: "object.?spec.?template.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 - name: scale-set-pods.mutate.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -72,14 +91,15 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions:
       - {key: actions-ephemeral-runner, operator: In, values: ["True"]}
+  matchConditions:
+    - name: restart-policy-is-open
+      expression: "object.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 - name: labelled-pods.mutate.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -93,15 +113,16 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions:
       - {key: runner-gate.io/runner, operator: In, values: ["true"]}
       - {key: actions-ephemeral-runner, operator: NotIn, values: ["True"]}
+  matchConditions:
+    - name: restart-policy-is-open
+      expression: "object.?spec.?restartPolicy.orValue('') in ['', 'Always']"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -111,6 +132,8 @@ metadata:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: pools.validate.runner-gate.io
   admissionReviewVersions: [v1]
@@ -125,9 +148,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
@@ -155,9 +176,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
@@ -194,9 +213,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
   objectSelector:
@@ -221,9 +238,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -242,9 +257,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -264,9 +277,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -287,9 +298,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -311,9 +320,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -336,9 +343,7 @@ webhooks:
       port: 443
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: ["kube-system","runner-gate"]
+      - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","runner-gate"]}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:

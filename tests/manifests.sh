@@ -20,7 +20,10 @@ check() {
     echo "FAILED: $1" && head -n 40 "$work/output"
   fi
 }
-template() { helm template "${release:-runner-gate}" manifests/chart --namespace "${namespace:-runner-gate}" --kube-version 1.30.0 "$@"; }
+template() {
+  helm template "${release:-runner-gate}" "${chart:-manifests/chart}" --namespace "${namespace:-runner-gate}" \
+    --kube-version 1.30.0 --skip-tests "$@"
+}
 as_json() { kubectl annotate --local --filename - unused- --output json | jq --slurp '[.[] | .items[]? // .]'; }
 # given HELM-FLAG...: renders the objects that the following expectations are about.
 given() { template "$@" | as_json >"$work/objects.json"; }
@@ -96,8 +99,29 @@ given --set mode=warn
 expect "a new config rolls the pods" "pod.metadata.annotations == $checksum" false
 given --set 'namespaces={ci,build,ci}'
 expect "listed namespaces get Roles" '[where("watch"; "pods"), where("create"; "pods")]' '[["ci", "build"], ["ci", "build"]]'
-expect "then only webhook configurations need a ClusterRole" '[kind("ClusterRole").rules[].apiGroups[]]' '["admissionregistration.k8s.io"]'
+expect "then little is granted cluster-wide" '[kind("ClusterRole").rules[].resources[]] | sort' \
+  '["mutatingwebhookconfigurations", "namespaces", "nodes", "runnerreports", "validatingwebhookconfigurations"]'
 expect "only listed namespaces are sent" '[hooks.namespaceSelector.matchExpressions[1] | [.operator, .values]] | unique' '[["In", ["ci", "build"]]]'
+given --set 'namespaces={ci},rbac.clusterWide=true'
+expect "a list may have a ClusterRole" '[where("watch"; "pods"), where("create"; "pods")]' '[["*"], ["*"]]'
+given --set 'namespaces={ci},namespaceSelector.matchLabels.team=a'
+expect "a selector covers namespaces to come, dry run included" '[where("watch"; "pods"), where("create"; "pods")]' '[["*"], ["*"]]'
+expect "listed or selected, a namespace is sent once" '[hooks.namespaceSelector.matchExpressions | map([.operator, .values])] | unique' \
+  '[[["NotIn", ["kube-system", "runner-gate"]], ["In", ["ci"]]], [["NotIn", ["kube-system", "runner-gate", "ci"]], ["In", ["a"]]]]'
+expect "webhooks have names of their own" '[hooks.name] | length == (unique | length)' true
+removals='[where("delete"; "pods", "ephemeralrunners", "statefulsets"), where("patch"; "taskruns")] | flatten'
+for setting in mode=audit mode=warn cleanup.mode=off cleanup.mode=report cleanup.mode=false; do
+  given --set "$setting"
+  expect "$setting has no right to remove" "$removals" '[]'
+done
+for setting in mode=enforce mode=audit,cleanup.mode=act; do
+  given --set "$setting"
+  expect "$setting may remove" "$removals" '["*", "*", "*", "*"]'
+done
+for pair in 'true:["*"]' 'false:[]'; do
+  given --set "diagnostics.logTail=${pair%:*}"
+  expect "logTail=${pair%:*} decides on reading logs" 'where("get"; "pods/log")' "${pair#*:}"
+done
 given --set dryRunClusterWide=true
 expect "cluster-wide dry runs are an opt-in" 'where("create"; "pods")' '["*"]'
 given --set 'namespaces={ci},dryRunClusterWide=true,cluster.lookUpSecrets=true'
@@ -128,25 +152,53 @@ for pair in $presets; do
 done
 
 given --set certificates.mode=certManager
-expect "cert-manager injects the CA" '[.[] | select(.webhooks).metadata.annotations[]]' '["runner-gate/runner-gate", "runner-gate/runner-gate"]'
+expect "cert-manager injects the CA" '[.[] | select(.webhooks).metadata.annotations["cert-manager.io/inject-ca-from"]]' '["runner-gate/runner-gate", "runner-gate/runner-gate"]'
 expect "the issued Secret is mounted" '[pod.spec.volumes[1].secret.secretName] - [kind("Certificate").spec.secretName]' '[]'
 expect "every issuer exists" '[kind("Certificate").spec.issuerRef.name] - [kind("Issuer").metadata.name]' '[]'
 expect "cert-manager mode needs no right to certificates" '[rules] | mentions("secrets") or mentions("webhook")' false
 given --set certificates.mode=certManager,certificates.issuerRef.name=corp
 expect "a given issuer is the only one" '[kind("Certificate").spec.issuerRef.name, kind("Issuer")]' '["corp"]'
-given --set 'namespaces={ci},certificates.mode=files,certificates.secretName=mine,certificates.caBundle=-----BEGIN CERTIFICATE-----'
+given --set 'namespaces={ci},certificates.mode=files,certificates.secretName=mine,certificates.caBundle=-----BEGIN CERTIFICATE-----' \
+  --set rbac.readNodesAndNamespaces=false,rbac.aggregateToView=false
 expect "files: the CA is registered" '[hooks.clientConfig.caBundle | @base64d] | unique' '["-----BEGIN CERTIFICATE-----"]'
 expect "files: the Secret is mounted and read" 'pod.spec | [.volumes[1].secret.secretName, .containers[0].args[-1]]' '["mine", "--cert-dir=/etc/runner-gate/tls"]'
 expect "files: no ClusterRole and no Secret" '[kind("ClusterRole"), kind("Secret")]' '[]'
 
 release=staging namespace=123 given "${extras[@]}" --set 'serviceMonitor.labels.release=prom,networkPolicy.metricsFrom[0].ipBlock.cidr=192.0.2.0/24'
 expect "names follow the release" '[hooks.clientConfig.service | [.namespace, .name]] | unique' '[["123", "runner-gate-staging"]]'
-expect "the policy names the account" 'kind("ValidatingAdmissionPolicy") | mentions("system:serviceaccount:123:runner-gate-staging")' true
+expect "the policy names the account" \
+  '[kind("ValidatingAdmissionPolicy") | mentions("system:serviceaccount:123:runner-gate-staging")]' '[true, true]'
 expect "the ServiceMonitor" 'kind("ServiceMonitor") | [.metadata.labels.release, .spec.endpoints]' '["prom", [{port: "admin", honorLabels: true}]]'
 expect "alerts follow the release" '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("job=\"[^\"]*")] | unique' '["job=\"runner-gate-staging"]'
 expect "the dashboard" '[kind("ConfigMap") | select(.metadata.labels.grafana_dashboard).data[] | fromjson.title]' '["runner-gate"]'
 expect "the NetworkPolicy" '[kind("NetworkPolicy").spec.ingress[] | [.ports[].port, .from]]' '[[8443, null], [8080, [{ipBlock: {cidr: "192.0.2.0/24"}}]]]'
 
+given "${extras[@]}" --set 'commonLabels.team=a,commonAnnotations.owner=b,networkPolicy.egress[0].ports[0].port=443,ports.https=10250'
+expect "common labels and annotations are on everything" '[(.[], pod).metadata | [.labels.team, .annotations.owner]] | unique' '[["a", "b"]]'
+expect "and in no selector" '[.[].spec | .selector, .podSelector] | mentions("team")' false
+expect "AKS leaves the webhooks alone" '[.[] | select(.webhooks).metadata.annotations["admissions.enforcer/disabled"]]' '["true", "true"]'
+expect "another port is used throughout" \
+  '[(pod.spec.containers[0] | .ports[0].containerPort, .env[1].value), kind("NetworkPolicy").spec.ingress[0].ports[0].port]' '[10250, "0.0.0.0:10250", 10250]'
+expect "egress" 'kind("NetworkPolicy").spec | [.policyTypes, .egress]' '[["Ingress", "Egress"], [{ports: [{port: 443}]}]]'
+given --set 'hostNetwork=true,listenAddress=::,podSecurityContext.runAsUser=1000,podSecurityContext.seccompProfile=null' \
+  --set 'topologySpreadConstraints[0].topologyKey=zone'
+expect "on the host's network, a roll-out needs no spare node" \
+  '[pod.spec.hostNetwork, kind("Deployment").spec.strategy.rollingUpdate.maxSurge]' '[true, 0]'
+expect "IPv6" '[pod.spec.containers[0].env[1:][].value]' '["[::]:8443", "[::]:8080"]'
+expect "the security context can be added to and taken from" 'pod.spec.securityContext' '{runAsNonRoot: true, runAsUser: 1000}'
+expect "a spread constraint selects the replicas" \
+  '[pod.spec.topologySpreadConstraints[] | .topologyKey, .labelSelector.matchLabels["app.kubernetes.io/name"]]' '["zone", "runner-gate"]'
+
+# `helm upgrade --reuse-values` renders this chart with the values of the one before.
+cp tests/data/chart-values-0.1.0.yaml "$work/manifests/chart/values.yaml"
+check "the values of 0.1.0 give what the defaults do" diff <(template --set resources.limits.memory=384Mi) \
+  <(chart=$work/manifests/chart template)
+
+refuses hostNetwork=true,ports.https=10250 kubelet
+refuses ports.https=8080 differ
+refuses namespaceSelector.team=a team
+refuses 'namespaceSelector.matchExpressions[0].key=a,namespaceSelector.matchExpressions[0].operator=In' values
+refuses namespaceSelector.matchLabels.team=a,rbac.readNodesAndNamespaces=false readNodesAndNamespaces
 refuses namespace=ci namespace
 refuses namespaces=ci namespaces
 refuses 'namespaces={CI}' namespaces

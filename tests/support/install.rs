@@ -126,8 +126,9 @@ impl Install {
     pub fn await_calls(gate: &Gate, covered: &Api) {
         let probe = json!({
             "kind": "Pod",
-            "metadata": {"name": "probe", "labels": {"runner-gate.io/runner": "true", "actions-ephemeral-runner": "True"}},
-            "spec": {"restartPolicy": "Never", "containers": [{"name": "runner", "image": "registry.invalid/probe:1"}]},
+            "metadata": {"name": "probe", "labels": {"runner-gate.io/runner": "true", "actions-ephemeral-runner": "True"},
+                "annotations": {"runner-gate.io/restart-policy": "Never"}},
+            "spec": {"containers": [{"name": "runner", "image": "registry.invalid/probe:1"}]},
         });
         let calls = || {
             let routes = [["mutate", "/mutate"], ["validate", "/validate"]];
@@ -159,7 +160,7 @@ impl Drop for Install {
 fn render(name: &str, values: &Value) -> Vec<Value> {
     let dir = Scratch::new();
     let mut helm = Command::new("helm");
-    helm.args(["template", name]).arg(project_path("manifests/chart")).args(["--namespace", name, "--include-crds"]);
+    helm.args(["template", name]).arg(project_path("manifests/chart")).args(["--namespace", name, "--skip-tests"]);
     helm.args(["--kube-version", "1.30.0", "--values"]).arg(dir.write("values.json", values.to_string()));
     let output = helm.output().expect("cannot run helm; tests/cluster.sh provides it");
     assert!(output.status.success(), "helm template: {}", String::from_utf8_lossy(&output.stderr));

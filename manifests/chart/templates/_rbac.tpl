@@ -1,17 +1,21 @@
 {{/* What runner-gate may do in a namespace that it covers. docs/permissions.md gives the reason for each rule. */}}
 {{- define "runner-gate.coveredRules" -}}
 {{- $on := .Values.systems -}}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
+{{- if dig "diagnostics" "logTail" true .Values.AsMap }}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- end }}
 {{- if .Values.cluster.dryRun }}
-{{- if or .Values.namespaces .Values.dryRunClusterWide }}
+{{- if or .Values.namespaces (include "runner-gate.selectsByLabel" .) .Values.dryRunClusterWide }}
 - {apiGroups: [""], resources: [pods], verbs: [create]}
 {{- end }}
-- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get]}
 {{- end }}
 {{- if and .Values.cluster.dryRun .Values.cluster.lookUpSecrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
@@ -20,9 +24,12 @@
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.scaleSets }}
-- {apiGroups: [actions.github.com], resources: [autoscalingrunnersets, ephemeralrunnersets], verbs: [get, list, watch]}
-- {apiGroups: [actions.github.com], resources: [ephemeralrunners], verbs: [get, list, watch, delete]}
+- apiGroups: [actions.github.com]
+  resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners, autoscalinglisteners]
+  verbs: [get, list, watch]
 - {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, watch]}
 {{- end }}
 {{- if $on.legacyArc }}
 - apiGroups: [actions.summerwind.dev]
@@ -32,11 +39,35 @@
 - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.tekton }}
-- {apiGroups: [tekton.dev], resources: [taskruns], verbs: [get, list, watch, patch]}
+- {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.kueue }}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
 {{- end }}
+{{- range include "runner-gate.removals" . | fromYamlArray }}
+- {apiGroups: [{{ quote .group }}], resources: [{{ .resource }}], verbs: [{{ .verb }}]}
+{{- end }}
+{{- end -}}
+
+{{/* The calls that remove a runner. There are none unless clean-up acts. */}}
+{{- define "runner-gate.removals" -}}
+{{- if include "runner-gate.removesRunners" . }}
+- {group: "", resource: pods, verb: delete}
+{{- if .Values.systems.scaleSets }}
+- {group: actions.github.com, resource: ephemeralrunners, verb: delete}
+{{- end }}
+{{- if .Values.systems.legacyArc }}
+- {group: apps, resource: statefulsets, verb: delete}
+{{- end }}
+{{- if .Values.systems.tekton }}
+- {group: tekton.dev, resource: taskruns, verb: patch}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "runner-gate.clusterRules" -}}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
 {{- end -}}
 
 {{- define "runner-gate.ownRules" -}}

@@ -1,24 +1,51 @@
 {{/* The metadata of both webhook configurations. */}}
 {{- define "runner-gate.webhookMetadata" -}}
-{{ include "runner-gate.metadata" (dict "root" . "namespace" false) }}
-  {{- if eq .Values.certificates.mode "certManager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "runner-gate.name" . }}
-  {{- end }}
+{{- /* On AKS, an enforcer would add to each namespaceSelector, and every later apply would conflict with it. */ -}}
+{{- $annotations := merge (dict) (.Values.webhookAnnotations | default dict) (dict "admissions.enforcer/disabled" "true") -}}
+{{- if eq .Values.certificates.mode "certManager" -}}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "runner-gate.name" .)) -}}
+{{- end -}}
+{{ include "runner-gate.metadata" (dict "root" . "namespace" false "annotations" $annotations) }}
 {{- end -}}
 
 {{/*
-What all webhooks share. Takes root, name, route, and pods (true if the verdict needs no API call).
+The namespaces that are sent, as a JSON list of scopes, each with a suffix and selector expressions. A selector cannot say
+"or", so a list of namespaces and a selector together need every webhook twice.
 kube-system and our own namespace are never sent, so no failure policy can lock a cluster out.
+*/}}
+{{- define "runner-gate.scopes" -}}
+{{- $key := "kubernetes.io/metadata.name" -}}
+{{- $never := list "kube-system" .Release.Namespace | uniq -}}
+{{- $listed := .Values.namespaces | default list | uniq -}}
+{{- $selector := include "runner-gate.namespaceExpressions" . | fromJsonArray -}}
+{{- $scopes := list -}}
+{{- if $listed -}}
+  {{- $expressions := list (dict "key" $key "operator" "NotIn" "values" $never) (dict "key" $key "operator" "In" "values" $listed) -}}
+  {{- $scopes = append $scopes (dict "suffix" "" "expressions" $expressions) -}}
+{{- end -}}
+{{- if or $selector (not $listed) -}}
+  {{- $expressions := prepend $selector (dict "key" $key "operator" "NotIn" "values" (concat $never $listed | uniq)) -}}
+  {{- $scopes = append $scopes (dict "suffix" (ternary "" "-selected" (empty $listed)) "expressions" $expressions) -}}
+{{- end -}}
+{{- toJson $scopes -}}
+{{- end -}}
+
+{{/*
+What all webhooks share. Takes root, scope, name, route, and pods (true if the verdict needs no API call).
+
+With `certificates.mode: files` the webhooks have other names. The chart then sets their caBundle, which in the other modes
+belongs to runner-gate or cert-manager; under the same name, a change of mode would conflict with them in server-side apply.
 */}}
 {{- define "runner-gate.webhook" -}}
 {{- $values := .root.Values -}}
+{{- $files := eq $values.certificates.mode "files" -}}
+{{- $triesTemplates := and (eq .route "validate") (not .pods) -}}
 {{- $timeout := 3 -}}
-{{- if and (eq .route "validate") (not .pods) -}}
+{{- if $triesTemplates -}}
   {{- $amount := regexFind "^[0-9]+" $values.cluster.timeout | atoi -}}
   {{- $timeout = add $timeout (ternary (div (add $amount 999) 1000) $amount (hasSuffix "ms" $values.cluster.timeout)) -}}
 {{- end -}}
-- name: {{ .name }}.{{ .route }}.runner-gate.io
+- name: {{ .name }}{{ .scope.suffix }}{{ if $files }}-files{{ end }}.{{ .route }}.runner-gate.io
   admissionReviewVersions: [v1]
   failurePolicy: {{ $values.failurePolicy }}
   timeoutSeconds: {{ $timeout }}
@@ -29,18 +56,13 @@ kube-system and our own namespace are never sent, so no failure policy can lock 
       namespace: {{ .root.Release.Namespace | quote }}
       path: /{{ .route }}
       port: 443
-    {{- if eq $values.certificates.mode "files" }}
+    {{- if $files }}
     caBundle: {{ $values.certificates.caBundle | b64enc }}
     {{- end }}
   namespaceSelector:
     matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values: {{ list "kube-system" .root.Release.Namespace | uniq | toJson }}
-      {{- with $values.namespaces }}
-      - key: kubernetes.io/metadata.name
-        operator: In
-        values: {{ uniq . | toJson }}
+      {{- range .scope.expressions }}
+      - {{ toJson . }}
       {{- end }}
 {{- end -}}
 
@@ -51,7 +73,7 @@ so that a pod with two of them is sent once. A label is a name, a key and, optio
 {{- define "runner-gate.podWebhooks" -}}
 {{- $earlier := list -}}
 {{- range $label := .labels }}
-{{ include "runner-gate.webhook" (dict "root" $.root "route" $.route "name" (printf "%s-pods" $label.name) "pods" true) }}
+{{ include "runner-gate.webhook" (dict "root" $.root "scope" $.scope "route" $.route "name" (printf "%s-pods" $label.name) "pods" true) }}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -60,6 +82,10 @@ so that a pod with two of them is sent once. A label is a name, a key and, optio
       {{- range $earlier }}
       - {key: {{ .key }}, operator: {{ with .value }}NotIn, values: [{{ quote . }}]{{ else }}DoesNotExist{{ end }}}
       {{- end }}
+  {{- if eq $.route "mutate" }}
+  matchConditions:
+    {{- include "runner-gate.needsRestartPolicy" (dict "root" $.root "template" "object") | nindent 4 }}
+  {{- end }}
 {{- $earlier = append $earlier $label -}}
 {{- end -}}
 {{- end -}}
@@ -76,4 +102,17 @@ so that a pod with two of them is sent once. A label is a name, a key and, optio
   expression: >-
     !has(object.metadata.ownerReferences) ||
     !object.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
+{{- end -}}
+
+{{/*
+Skips a call that can change nothing: only a restartPolicy that is unset or Always is replaced.
+Takes root and template, the CEL path of a pod or pod template.
+*/}}
+{{- define "runner-gate.needsRestartPolicy" -}}
+- name: restart-policy-is-open
+  expression: "{{ .template }}.?spec.?restartPolicy.orValue('') in ['', 'Always']"
+{{- if eq .root.Values.restartPolicy "Always" }}
+- name: asks-for-a-restart-policy
+  expression: "{{ .template }}.?metadata.?annotations[?'runner-gate.io/restart-policy'].hasValue()"
+{{- end }}
 {{- end -}}

@@ -1,12 +1,23 @@
 {{- $name := include "runner-gate.name" . -}}
 {{- $mounted := get (dict "certManager" (printf "%s-issued" $name) "files" .Values.certificates.secretName) .Values.certificates.mode -}}
+{{- $https := include "runner-gate.httpsPort" . -}}
+{{- $admin := include "runner-gate.adminPort" . -}}
+{{- $address := .Values.listenAddress | default "0.0.0.0" -}}
+{{- if contains ":" $address }}{{ $address = printf "[%s]" $address }}{{ end -}}
+{{- if eq $https $admin }}{{ fail "ports.https and ports.admin must differ" }}{{ end -}}
+{{- if and .Values.hostNetwork (has "10250" (list $https $admin)) }}{{ fail "with hostNetwork, port 10250 is the kubelet's: choose other ports" }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
-{{ include "runner-gate.metadata" (dict "root" .) }}
+{{ include "runner-gate.metadata" (dict "root" . "annotations" .Values.deploymentAnnotations) }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    # A node has room for one replica, and there may be no spare node.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "runner-gate.selector" . | nindent 6 }}
@@ -16,22 +27,23 @@ spec:
         {{- merge (include "runner-gate.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         {{- /* The config is read once, at start. */}}
-        {{- merge (dict "checksum/config" (include "runner-gate.config" . | sha256sum)) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+        {{- merge (dict "checksum/config" (include "runner-gate.config" . | sha256sum)) (.Values.podAnnotations | default dict) (.Values.commonAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+        {{- include "runner-gate.podSecurityContext" . | nindent 8 }}
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              {{- include "runner-gate.selector" . | nindent 14 }}
+        {{- $overNodes := dict "topologyKey" "kubernetes.io/hostname" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "matchLabelKeys" (list "pod-template-hash") }}
+        {{- $replicas := dict "matchLabels" (include "runner-gate.selector" . | fromYaml) }}
+        {{- range .Values.topologySpreadConstraints | default (list $overNodes) }}
+        - {{ set (deepCopy .) "labelSelector" (.labelSelector | default $replicas) | toYaml | indent 10 | trim }}
+        {{- end }}
       nodeSelector:
         {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 8 }}
       {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "priorityClassName" "tolerations" }}
@@ -41,8 +53,7 @@ spec:
       {{- end }}
       containers:
         - name: runner-gate
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "runner-gate.image" . | nindent 10 }}
           args:
             - serve
             - --name={{ $name }}
@@ -58,12 +69,18 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            {{- if ne (printf "%s:%s" $address $https) "0.0.0.0:8443" }}
+            - {name: RUNNER_GATE_LISTEN, value: "{{ $address }}:{{ $https }}"}
+            {{- end }}
+            {{- if ne (printf "%s:%s" $address $admin) "0.0.0.0:8080" }}
+            - {name: RUNNER_GATE_ADMIN_LISTEN, value: "{{ $address }}:{{ $admin }}"}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
-            - {name: admin, containerPort: 8080}
+            - {name: https, containerPort: {{ $https }}}
+            - {name: admin, containerPort: {{ $admin }}}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
@@ -77,9 +94,7 @@ spec:
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+            {{- include "runner-gate.securityContext" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/runner-gate/config, readOnly: true}
@@ -96,7 +111,7 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-{{ include "runner-gate.metadata" (dict "root" .) }}
+{{ include "runner-gate.metadata" (dict "root" . "annotations" .Values.serviceAnnotations) }}
 spec:
   selector:
     {{- include "runner-gate.selector" . | nindent 4 }}

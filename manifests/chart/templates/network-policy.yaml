@@ -6,13 +6,18 @@ spec:
   podSelector:
     matchLabels:
       {{- include "runner-gate.selector" . | nindent 6 }}
+  {{- with .Values.networkPolicy.egress }}
+  policyTypes: [Ingress, Egress]
+  egress: {{ toJson . }}
+  {{- else }}
   policyTypes: [Ingress]
+  {{- end }}
   ingress:
-    - ports: [{port: 8443, protocol: TCP}]
+    - ports: [{port: {{ include "runner-gate.httpsPort" . }}, protocol: TCP}]
       {{- with .Values.networkPolicy.webhookFrom }}
       from: {{ toJson . }}
       {{- end }}
-    - ports: [{port: 8080, protocol: TCP}]
+    - ports: [{port: {{ include "runner-gate.adminPort" . }}, protocol: TCP}]
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}

@@ -1,10 +1,32 @@
 apiVersion: v1
 kind: ServiceAccount
-{{ include "runner-gate.metadata" (dict "root" .) }}
+{{ include "runner-gate.metadata" (dict "root" . "annotations" .Values.serviceAccountAnnotations) }}
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.ownRules" "namespace" .Release.Namespace "suffix" "-own") }}
-{{- range .Values.namespaces | default (list false) | uniq }}
+{{- if include "runner-gate.isClusterWide" . }}
+{{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.coveredRules" "namespace" false) }}
+{{- else }}
+{{- $missing := include "runner-gate.missingNamespaces" . | fromJsonArray }}
+{{- range uniq .Values.namespaces }}
+{{- if not (has . $missing) }}
 {{- include "runner-gate.grant" (dict "root" $ "rules" "runner-gate.coveredRules" "namespace" .) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if dig "rbac" "readNodesAndNamespaces" true .Values.AsMap }}
+{{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.clusterRules" "namespace" false "suffix" "-cluster") }}
+{{- else if include "runner-gate.selectsByLabel" . }}
+{{- fail "namespaceSelector needs rbac.readNodesAndNamespaces" }}
 {{- end }}
 {{- if eq .Values.certificates.mode "self" }}
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.caBundleRules" "namespace" false "suffix" "-ca-bundle") }}
+{{- end }}
+{{- if dig "rbac" "aggregateToView" true .Values.AsMap }}
+{{- $aggregated := dict "rbac.authorization.k8s.io/aggregate-to-view" "true" }}
+---
+# The built-in roles edit and admin include view.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "runner-gate.metadata" (dict "root" . "namespace" false "suffix" "-view" "labels" $aggregated) }}
+rules:
+  - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch]}
 {{- end }}

@@ -1,4 +1,5 @@
 {{- $on := .Values.systems -}}
+{{- $scopes := include "runner-gate.scopes" . | fromJsonArray -}}
 {{- $runners := list -}}
 {{- if $on.scaleSets }}{{ $runners = append $runners (dict "name" "scale-set" "key" "actions-ephemeral-runner" "value" "True") }}{{ end -}}
 {{- if $on.labelled }}{{ $runners = append $runners (dict "name" "labelled" "key" "runner-gate.io/runner" "value" "true") }}{{ end -}}
@@ -21,8 +22,9 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "runner-gate.webhookMetadata" . }}
 webhooks:
+{{- range $scope := $scopes }}
 {{- if or $on.scaleSets $on.legacyArc }}
-{{ include "runner-gate.webhook" (dict "root" . "route" "validate" "name" "pools") }}
+{{ include "runner-gate.webhook" (dict "root" $ "scope" $scope "route" "validate" "name" "pools") }}
   rules:
     {{- if $on.scaleSets }}
     - apiGroups: [actions.github.com]
@@ -42,7 +44,7 @@ webhooks:
     {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
 {{- end }}
 {{- if or $on.scaleSets $on.legacyArc $on.tekton }}
-{{ include "runner-gate.webhook" (dict "root" . "route" "validate" "name" "hand-written") }}
+{{ include "runner-gate.webhook" (dict "root" $ "scope" $scope "route" "validate" "name" "hand-written") }}
   rules:
     {{- if $on.scaleSets }}
     - apiGroups: [actions.github.com]
@@ -70,7 +72,7 @@ webhooks:
     {{- include "runner-gate.writtenByHand" . | nindent 4 }}
 {{- end }}
 {{- if $on.labelled }}
-{{ include "runner-gate.webhook" (dict "root" . "route" "validate" "name" "jobs") }}
+{{ include "runner-gate.webhook" (dict "root" $ "scope" $scope "route" "validate" "name" "jobs") }}
   rules:
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
   objectSelector:
@@ -79,33 +81,42 @@ webhooks:
     {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
     {{- include "runner-gate.writtenByHand" . | nindent 4 }}
 {{- end }}
-{{- include "runner-gate.podWebhooks" (dict "root" . "route" "validate" "labels" $checked) }}
+{{- include "runner-gate.podWebhooks" (dict "root" $ "scope" $scope "route" "validate" "labels" $checked) }}
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "runner-gate.webhookMetadata" . }}
 webhooks:
+{{- range $scope := $scopes }}
 {{- if $on.scaleSets }}
-{{ include "runner-gate.webhook" (dict "root" . "route" "mutate" "name" "scale-sets") }}
+{{ include "runner-gate.webhook" (dict "root" $ "scope" $scope "route" "mutate" "name" "scale-sets") }}
   rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
       resources: [autoscalingrunnersets]
       operations: [CREATE, UPDATE]
       scope: Namespaced
+  matchConditions:
+    {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
+{{ include "runner-gate.webhook" (dict "root" $ "scope" $scope "route" "mutate" "name" "runners") }}
+  rules:
     - apiGroups: [actions.github.com]
       apiVersions: [v1alpha1]
       resources: [ephemeralrunners]
       operations: [CREATE]
       scope: Namespaced
   matchConditions:
-    {{- include "runner-gate.notBeingDeleted" . | nindent 4 }}
+    {{- include "runner-gate.needsRestartPolicy" (dict "root" $ "template" "object.?spec") | nindent 4 }}
 {{- end }}
 {{- if $on.labelled }}
-{{ include "runner-gate.webhook" (dict "root" . "route" "mutate" "name" "jobs") }}
+{{ include "runner-gate.webhook" (dict "root" $ "scope" $scope "route" "mutate" "name" "jobs") }}
   rules:
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchLabels: {runner-gate.io/runner: "true"}
+  matchConditions:
+    {{- include "runner-gate.needsRestartPolicy" (dict "root" $ "template" "object.?spec.?template") | nindent 4 }}
 {{- end }}
-{{- include "runner-gate.podWebhooks" (dict "root" . "route" "mutate" "labels" $runners) }}
+{{- include "runner-gate.podWebhooks" (dict "root" $ "scope" $scope "route" "mutate" "labels" $runners) }}
+{{- end }}
