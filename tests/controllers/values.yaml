@@ -1,0 +1,5 @@
+image: {tag: e2e, pullPolicy: Never}
+replicas: 1
+dryRunClusterWide: true
+cleanup:
+  grace: {permanent: 10s, likely: 10s, finished: 10s}
