@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::issue::Bundle;
@@ -31,13 +33,10 @@ pub struct Manager {
     published: Option<Instant>,
 }
 
-fn from_secret(secret: &Value) -> Bundle {
+fn from_secret(secret: &Secret) -> Bundle {
     let entry = |key: &str| {
-        STANDARD
-            .decode(secret["data"][key].text())
-            .ok()
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .unwrap_or_default()
+        let bytes = secret.data.as_ref().and_then(|data| data.get(key));
+        bytes.and_then(|ByteString(bytes)| String::from_utf8(bytes.clone()).ok()).unwrap_or_default()
     };
     Bundle {
         authorities: entry("ca.crt"),
@@ -47,14 +46,16 @@ fn from_secret(secret: &Value) -> Bundle {
     }
 }
 
-fn to_data(bundle: &Bundle) -> Value {
+/// Other entries of the Secret stay as they are.
+fn store_in(secret: &mut Secret, bundle: &Bundle) {
     let entries = [
         ("ca.crt", &bundle.authorities),
         ("ca.key", &bundle.authority_key),
         ("tls.crt", &bundle.certificate),
         ("tls.key", &bundle.key),
     ];
-    entries.into_iter().map(|(key, pem)| (key, STANDARD.encode(pem))).collect()
+    let entries = entries.map(|(key, pem)| (key.to_owned(), ByteString(pem.clone().into_bytes())));
+    secret.data.get_or_insert_default().extend(entries);
 }
 
 impl Manager {
@@ -96,7 +97,8 @@ impl Manager {
     async fn sync_secret(&mut self, trusted: bool) -> Result<(), Error> {
         let secret_name = format!("{}-tls", self.name);
         let target = Target::named(Kind::Secret, &self.namespace, &secret_name);
-        let secret = self.api.get(target).await?;
+        let secret: Option<Secret> =
+            self.api.get(target).await?.map(serde_json::from_value).transpose().map_err(|_| Error::Secret)?;
         let stored = secret.as_ref().map(from_secret).unwrap_or_default();
         // A Secret that was emptied or deleted gets back what is being served, so no client has to learn a new CA.
         let base = if stored == Bundle::default() { &self.bundle } else { &stored };
@@ -110,9 +112,10 @@ impl Manager {
         )?;
         if next != stored {
             let exists = secret.is_some();
-            let mut secret = secret
-                .unwrap_or_else(|| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": secret_name}}));
-            json_patch::merge(&mut secret, &json!({"data": to_data(&next)}));
+            let mut secret = secret.unwrap_or_default();
+            secret.metadata.name = Some(secret_name.clone());
+            store_in(&mut secret, &next);
+            let secret = json!(secret);
             if exists {
                 self.api.replace(target, &secret).await?
             } else {
@@ -162,11 +165,13 @@ mod tests {
     #[test]
     fn the_secret_keeps_its_keys() {
         let secret = json!({"data": {"ca.crt": "YQ==", "ca.key": "Yg==", "tls.crt": "Yw==", "tls.key": "ZA=="}});
-        let bundle = from_secret(&secret);
+        let bundle = from_secret(&serde_json::from_value(secret.clone()).unwrap());
         assert_eq!(
             [&bundle.authorities, &bundle.authority_key, &bundle.certificate, &bundle.key],
             ["a", "b", "c", "d"]
         );
-        assert_eq!(to_data(&bundle), secret["data"]);
+        let mut written = Secret::default();
+        store_in(&mut written, &bundle);
+        assert_eq!(json!(written)["data"], secret["data"]);
     }
 }

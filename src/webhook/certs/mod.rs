@@ -5,7 +5,7 @@ mod issue;
 pub mod managed;
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use jiff::Timestamp;
 use prometheus_client::metrics::gauge::Gauge;
@@ -30,6 +30,8 @@ pub enum Error {
     Pair(#[from] rustls::Error),
     #[error("the new certificate has expired, and the one in use has not")]
     Expired,
+    #[error("the API server sent something other than a Secret")]
+    Secret,
     #[error("cannot make a certificate: {0}")]
     Issue(#[from] rcgen::Error),
     #[error(transparent)]
@@ -55,12 +57,14 @@ fn load(certificate: &str, key: &str) -> Result<(CertifiedKey, Timestamp), Error
 #[derive(Debug)]
 pub struct Store {
     current: RwLock<Option<Arc<CertifiedKey>>>,
+    /// The PEM text of that certificate. Its sources are polled, and text that is in use is not parsed again.
+    text: Mutex<String>,
     expiry: Gauge,
 }
 
 impl Store {
     pub fn new(expiry: Gauge) -> Arc<Self> {
-        Arc::new(Self { current: RwLock::default(), expiry })
+        Arc::new(Self { current: RwLock::default(), text: Mutex::default(), expiry })
     }
 
     fn current(&self) -> Option<Arc<CertifiedKey>> {
@@ -72,10 +76,11 @@ impl Store {
     }
 
     fn install(&self, certificate: &str, key: &str) -> Result<(), Error> {
-        let (pair, expires) = load(certificate, key)?;
-        if self.current().is_some_and(|current| current.cert == pair.cert) {
+        let mut in_use = self.text.lock().unwrap_or_else(PoisonError::into_inner);
+        if !in_use.is_empty() && *in_use == certificate {
             return Ok(());
         }
+        let (pair, expires) = load(certificate, key)?;
         let now = Timestamp::now();
         if expires <= now {
             if self.expiry.get() > now.as_second() {
@@ -84,6 +89,7 @@ impl Store {
             tracing::warn!(%expires, "the certificate has expired, so the API server will refuse it");
         }
         *self.current.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(pair));
+        certificate.clone_into(&mut in_use);
         self.expiry.set(expires.as_second());
         tracing::info!(%expires, "certificate loaded");
         Ok(())
