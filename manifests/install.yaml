@@ -209,7 +209,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -235,7 +235,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -278,7 +278,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: runner-gate-dry-run-only
   validationActions: [Deny]
@@ -290,7 +290,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: runner-gate-removals
   validationActions: [Deny]
@@ -303,7 +303,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -312,24 +312,24 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   - apiGroups: [actions.github.com]
-    resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners, autoscalinglisteners]
+    resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners]
     verbs: [get, list, watch]
   - {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, watch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}
   - apiGroups: [actions.summerwind.dev]
     resources: [runners, runnerreplicasets, runnerdeployments, runnersets]
     verbs: [get, list, watch]
@@ -349,10 +349,10 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -361,7 +361,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
@@ -376,7 +376,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch]}
@@ -388,7 +388,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -405,7 +405,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -422,7 +422,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -440,7 +440,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [runner-gate], verbs: [get, update]}
@@ -454,7 +454,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -472,7 +472,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   config.yaml: |
     cleanup: {}
@@ -501,7 +501,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 type: Opaque
 ---
 apiVersion: policy/v1
@@ -512,7 +512,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -529,7 +529,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: runner-gate
@@ -546,7 +546,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -560,17 +560,19 @@ spec:
       labels:
         app.kubernetes.io/instance: runner-gate
         app.kubernetes.io/name: runner-gate
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         checksum/config: 2d12508eb4a76796018753d1643865f6572f33ca91444850488d3d2ecbed8252
     spec:
       serviceAccountName: runner-gate
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      terminationGracePeriodSeconds: 30
       topologySpreadConstraints:
         - labelSelector:
             matchLabels:
@@ -581,11 +583,9 @@ spec:
           maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
-      nodeSelector:
-        kubernetes.io/os: linux
       containers:
         - name: runner-gate
-          image: "localhost/runner-gate:0.1.0"
+          image: "localhost/runner-gate:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -635,7 +635,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -751,6 +751,27 @@ webhooks:
   matchConditions:
     - name: restart-policy-is-open
       expression: "object.?spec.?restartPolicy.orValue('') in ['', 'Always']"
+- name: probe.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /probe/mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - {"key":"kubernetes.io/metadata.name","operator":"In","values":["runner-gate"]}
+  rules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/probe: runner-gate}
+  matchConditions:
+    - name: dry-run
+      expression: has(request.dryRun) && request.dryRun
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -759,7 +780,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -982,3 +1003,24 @@ webhooks:
       - {key: app.kubernetes.io/component, operator: NotIn, values: ["runner-scale-set-listener"]}
       - {key: runner-pod, operator: DoesNotExist}
       - {key: actions-runner, operator: DoesNotExist}
+- name: probe.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /probe/validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - {"key":"kubernetes.io/metadata.name","operator":"In","values":["runner-gate"]}
+  rules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/probe: runner-gate}
+  matchConditions:
+    - name: dry-run
+      expression: has(request.dryRun) && request.dryRun

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -123,6 +123,27 @@ webhooks:
   matchConditions:
     - name: restart-policy-is-open
       expression: "object.?spec.?restartPolicy.orValue('') in ['', 'Always']"
+- name: probe.mutate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /probe/mutate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - {"key":"kubernetes.io/metadata.name","operator":"In","values":["runner-gate"]}
+  rules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/probe: runner-gate}
+  matchConditions:
+    - name: dry-run
+      expression: has(request.dryRun) && request.dryRun
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -131,7 +152,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -354,3 +375,24 @@ webhooks:
       - {key: app.kubernetes.io/component, operator: NotIn, values: ["runner-scale-set-listener"]}
       - {key: runner-pod, operator: DoesNotExist}
       - {key: actions-runner, operator: DoesNotExist}
+- name: probe.validate.runner-gate.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: NoneOnDryRun
+  clientConfig:
+    service:
+      name: runner-gate
+      namespace: "runner-gate"
+      path: /probe/validate
+      port: 443
+  namespaceSelector:
+    matchExpressions:
+      - {"key":"kubernetes.io/metadata.name","operator":"In","values":["runner-gate"]}
+  rules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/probe: runner-gate}
+  matchConditions:
+    - name: dry-run
+      expression: has(request.dryRun) && request.dryRun

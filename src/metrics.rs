@@ -20,6 +20,7 @@ pub struct Metrics {
     pub dry_runs: Family<Labels<1>, Counter>,
     pub denials_dropped: Counter,
     pub certificate_expiry: Gauge,
+    pub webhook_reachable: Family<Labels<1>, Gauge>,
     pub blocked_runners: Family<Labels<3, String>, Gauge>,
     pub creation_failures: Family<Labels<1>, Counter>,
     pub removals: Family<Labels<1>, Counter>,
@@ -63,6 +64,7 @@ impl Default for Metrics {
             rejected_requests: add(&mut registry, "rejected_requests", "Requests answered with an HTTP error"),
             dry_runs: add(&mut registry, "dry_runs", "Pods tried on the API server"),
             denials_dropped: add(&mut registry, "denials_dropped", "Denials not recorded because the queue was full"),
+            webhook_reachable: add(&mut registry, "webhook_reachable", "1 if the API server can call the webhook"),
             certificate_expiry: add(
                 &mut registry,
                 "certificate_expiry_timestamp_seconds",

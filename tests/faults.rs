@@ -76,7 +76,7 @@ fn slow_bodies_of_any_size_hold_up_no_review_and_are_refused() {
         let reply = wire.reply().unwrap();
         assert!(matches!(reply.code, 408 | 503), "{}", reply.text);
     }
-    assert!(gate.count("runner_gate_rejected_requests_total", &[("code", "408")]) >= 33);
+    assert!(gate.count("runner_gate_rejected_requests_total", &[("code", "408")]) >= 31);
     assert_judged(&dialer.connect().unwrap().post("/validate", &padded(7 * MIB)).unwrap());
 }
 

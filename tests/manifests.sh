@@ -32,7 +32,8 @@ expect() { check "$1" equals "$2" "$3"; }
 equals() {
   local terms='
     def kind($kind): .[] | select(.kind == $kind);
-    def hooks: .[].webhooks[]?;
+    def hooks: .[].webhooks[]? | select(.name | startswith("probe") | not);
+    def probes: .[].webhooks[]? | select(.name | startswith("probe"));
     def pod: kind("Deployment").spec.template;
     def config: kind("ConfigMap").data["config.yaml"] // empty;
     def rules: .[] | select(.kind | endswith("Role")).rules[];
@@ -88,6 +89,9 @@ expect "by default it watches everywhere, and neither creates pods nor reads Sec
 expect "no wildcard is granted" '[rules | mentions("*")] | any' false
 expect "its Secret and webhook configurations are granted by name" \
   '[rules | select(.resources | mentions("secrets") or mentions("webhook")).resourceNames] | sort' '[["runner-gate"], ["runner-gate-tls"]]'
+expect "only a dry run of our own Lease is a probe" \
+  '[probes | [.rules[].resources, .namespaceSelector.matchExpressions[].values, .objectSelector.matchLabels[], .matchConditions[].name]] | unique' \
+  '[[["leases"], ["runner-gate"], "runner-gate", "dry-run"]]'
 expect "two replicas and a budget" '[kind("Deployment").spec.replicas, kind("PodDisruptionBudget").spec.maxUnavailable]' '[2, 1]'
 expect "the restricted profile" 'pod.spec | .securityContext + .containers[0].securityContext' \
   '{runAsNonRoot: true, seccompProfile: {type: "RuntimeDefault"}, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: ["ALL"]}}'
@@ -100,8 +104,11 @@ expect "a new config rolls the pods" "pod.metadata.annotations == $checksum" fal
 given --set 'namespaces={ci,build,ci}'
 expect "listed namespaces get Roles" '[where("watch"; "pods"), where("create"; "pods")]' '[["ci", "build"], ["ci", "build"]]'
 expect "then little is granted cluster-wide" '[kind("ClusterRole").rules[].resources[]] | sort' \
-  '["mutatingwebhookconfigurations", "namespaces", "nodes", "runnerreports", "validatingwebhookconfigurations"]'
+  '["mutatingwebhookconfigurations", "namespaces", "runnerreports", "storageclasses", "validatingwebhookconfigurations"]'
 expect "only listed namespaces are sent" '[hooks.namespaceSelector.matchExpressions[1] | [.operator, .values]] | unique' '[["In", ["ci", "build"]]]'
+given --set 'namespaces={ci},watchClusterWide=true'
+expect "it may watch everywhere, and write in the listed namespaces" \
+  '[where("watch"; "pods"), where("delete"; "pods"), where("get"; "pods/log")]' '[["*", "ci"], ["ci"], ["ci"]]'
 given --set 'namespaces={ci},rbac.clusterWide=true'
 expect "a list may have a ClusterRole" '[where("watch"; "pods"), where("create"; "pods")]' '[["*"], ["*"]]'
 given --set 'namespaces={ci},namespaceSelector.matchLabels.team=a'
@@ -134,6 +141,8 @@ for pair in 25s:28 1500ms:5 100ms:4; do
 done
 given --values <(printf 'rules: {api/env: off}\ncleanup: {mode: off, grace: {likely: 1m30s, SecretMissing: never}}\n')
 expect "an unquoted off stays off" '[config | scan(".*\"off\"")]' '["  mode: \"off\"", "  api/env: \"off\""]'
+given --set 'firstInstall=warn,cluster.podSecurityExempt={scaleSets}'
+expect "newer settings reach the config file" '[config | scan("firstInstall: warn|- scaleSets")] | sort' '["- scaleSets", "firstInstall: warn"]'
 given --set installCrd=false
 expect "the CRD can be left out" '[kind("CustomResourceDefinition")]' '[]'
 
@@ -159,7 +168,7 @@ expect "cert-manager mode needs no right to certificates" '[rules] | mentions("s
 given --set certificates.mode=certManager,certificates.issuerRef.name=corp
 expect "a given issuer is the only one" '[kind("Certificate").spec.issuerRef.name, kind("Issuer")]' '["corp"]'
 given --set 'namespaces={ci},certificates.mode=files,certificates.secretName=mine,certificates.caBundle=-----BEGIN CERTIFICATE-----' \
-  --set rbac.readNodesAndNamespaces=false,rbac.aggregateToView=false
+  --set rbac.clusterReads=false,rbac.aggregateToView=false
 expect "files: the CA is registered" '[hooks.clientConfig.caBundle | @base64d] | unique' '["-----BEGIN CERTIFICATE-----"]'
 expect "files: the Secret is mounted and read" 'pod.spec | [.volumes[1].secret.secretName, .containers[0].args[-1]]' '["mine", "--cert-dir=/etc/runner-gate/tls"]'
 expect "files: no ClusterRole and no Secret" '[kind("ClusterRole"), kind("Secret")]' '[]'
@@ -198,7 +207,7 @@ refuses hostNetwork=true,ports.https=10250 kubelet
 refuses ports.https=8080 differ
 refuses namespaceSelector.team=a team
 refuses 'namespaceSelector.matchExpressions[0].key=a,namespaceSelector.matchExpressions[0].operator=In' values
-refuses namespaceSelector.matchLabels.team=a,rbac.readNodesAndNamespaces=false readNodesAndNamespaces
+refuses namespaceSelector.matchLabels.team=a,rbac.clusterReads=false clusterReads
 refuses namespace=ci namespace
 refuses namespaces=ci namespaces
 refuses 'namespaces={CI}' namespaces

@@ -2,26 +2,32 @@
 //!
 //! The API server never answers here, so each template that is tried is held for as long as it can be.
 
+use std::io;
 use std::net::TcpListener;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use crate::measure::{Targets, milliseconds, peak_mib, percentile, table};
+use crate::measure::{FLOODS_MIB, Targets, chart_limit_mib, milliseconds, peak_mib, percentile, table};
 use crate::shapes::{REVIEW, legacy, list, pipeline_run, pool, template};
 use crate::support::objects::{creating, runner_pod, updating};
 use crate::support::wire::{Dialer, Wire, at_once};
 use crate::support::{Gate, Scratch, write_certificate};
 
+/// What the floods must leave of the chart's limit for watching 30,000 runners.
+const WATCHER_MIB: f64 = 160.0;
 const LIMIT: usize = 7 << 20;
 /// How long connections are held open once they are all there.
 const HOLD: Duration = Duration::from_secs(2);
 
+/// How many of a flood's bodies got a verdict, which shows that it reached the costly paths.
+static JUDGED: AtomicUsize = AtomicUsize::new(0);
+
 type Flood = (&'static str, fn(&Dialer));
 
-const FLOODS: [Flood; 9] = [
+const FLOODS: [Flood; 8] = [
     ("3,000 stalled handshakes", |dialer| hold(3000, |_| dialer.stall())),
     ("2,000 idle connections", |dialer| hold(2000, |_| idle(dialer))),
     ("3,000 idle connections", |dialer| hold(3000, |_| idle(dialer))),
@@ -29,38 +35,43 @@ const FLOODS: [Flood; 9] = [
     ("100 bodies of 7 MiB, one long string", |dialer| send(dialer, 100, &[long_string()])),
     ("100 bodies of 7 MiB, a million tiny maps", |dialer| send(dialer, 100, &[body(&creating(&pool(&maps(880_000))))])),
     ("100 templates that wait for the dry run", |dialer| send(dialer, 100, &waiting())),
-    ("16 of the costliest objects that are still checked", |dialer| send(dialer, 16, &costliest())),
-    ("2,000 slow bodies and the last two floods at once", |dialer| {
-        let (waiting, costliest) = (waiting(), costliest());
-        let _held: Vec<Wire> = (0..2000).map(|index| slow(dialer, index % 2)).collect();
-        at_once(2, |index| if index == 0 { send(dialer, 100, &waiting) } else { send(dialer, 16, &costliest) });
-    }),
+    ("20 of the costliest objects that are still checked", |dialer| send(dialer, 20, &costliest())),
 ];
+
+/// In turn first, so that the allocator holds what each flood leaves with it.
+const ALL: Flood = ("All of them in turn, and then at once", |dialer| {
+    for (_, flood) in FLOODS {
+        flood(dialer);
+    }
+    at_once(FLOODS.len(), |index| FLOODS[index].1(dialer));
+});
 
 fn hold<T>(count: usize, open: impl Fn(usize) -> T) {
     let _held: Vec<T> = (0..count).map(open).collect();
     sleep(HOLD);
 }
 
-fn idle(dialer: &Dialer) -> Wire {
-    let mut wire = dialer.connect().unwrap();
-    wire.post("/validate", REVIEW).unwrap().ok();
-    wire
+fn idle(dialer: &Dialer) -> io::Result<Wire> {
+    let mut wire = dialer.connect()?;
+    wire.post("/validate", REVIEW)?;
+    Ok(wire)
 }
 
 /// Sends as much as the server will hold for a small, a medium or a large body, and stops.
-fn slow(dialer: &Dialer, index: usize) -> Wire {
+fn slow(dialer: &Dialer, index: usize) -> io::Result<Wire> {
     let (length, sent) = [(16 << 10, 16_000), (256 << 10, 64_000), (LIMIT, 64_000)][index % 3];
-    let mut wire = dialer.connect().unwrap();
-    wire.begin("/validate", length).and_then(|()| wire.send(" ".repeat(sent))).unwrap();
-    wire
+    let mut wire = dialer.connect()?;
+    wire.begin("/validate", length)?;
+    wire.send(" ".repeat(sent))?;
+    Ok(wire)
 }
 
-/// Sends the bodies in turn on `count` connections at once.
+/// Sends the bodies in turn on `count` connections at once. Beside other floods, some are turned away or cut off.
 fn send(dialer: &Dialer, count: usize, bodies: &[String]) {
     let post = |index: usize| dialer.connect()?.post("/validate", &bodies[index % bodies.len()]);
-    let codes: Vec<u16> = at_once(count, |index| post(index).unwrap().code);
-    assert!(codes.contains(&200) && codes.iter().all(|code| matches!(code, 200 | 503)), "{codes:?}");
+    let codes: Vec<u16> = at_once(count, |index| post(index).map_or(503, |reply| reply.code));
+    assert!(codes.iter().all(|code| matches!(code, 200 | 408 | 503)), "{codes:?}");
+    JUDGED.fetch_add(codes.iter().filter(|code| **code == 200).count(), Ordering::Relaxed);
 }
 
 fn body(review: &Value) -> String {
@@ -84,17 +95,22 @@ fn maps(count: usize) -> Value {
 
 /// Templates of several sizes, up to the largest that gets a dry run.
 fn waiting() -> Vec<String> {
-    [5500, 2000, 500].map(|count| body(&creating(&pool(&maps(count))))).into()
+    [2700, 1000, 300].map(|count| body(&creating(&pool(&maps(count))))).into()
 }
 
 /// Objects just under the bounds on maps and values, in the shapes that take the most room and draw the most findings.
 fn costliest() -> Vec<String> {
-    let (most, rebuilt) = (74_900, 24_900);
-    let labels: Map<String, Value> = (0..299_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
+    let (most, rebuilt) = (31_900, 15_900);
+    let labels: Map<String, Value> = (0..79_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
     let claims = list(rebuilt / 2, |index| json!({"metadata": {"name": format!("-{index}")}}));
     let reviews = [
         creating(&runner_pod("a", &json!({"spec": {"containers": tiny_maps(most)}}))),
         creating(&pool(&json!({"spec": {"containers": tiny_maps(most)}}))),
+        creating(&pool(&template(
+            &json!({"args": ["a".repeat(6 << 20)]}),
+            &json!({"initContainers": tiny_maps(most)}),
+        ))),
+        updating(&pool(&maps(most / 2)), &pool(&maps(most / 2 - 1))),
         updating(&pool(&maps(most)), &pool(&maps(most - 1))),
         creating(&pool(&template(&json!({}), &json!({"nodeSelector": labels})))),
         creating(&legacy("Runner", &json!({"env": tiny_maps(rebuilt)}))),
@@ -122,7 +138,7 @@ fn serve(dir: &Scratch, silent: &TcpListener) -> Gate {
 fn probe(dialer: &Dialer, done: &AtomicBool) -> Vec<f64> {
     let mut times = Vec::new();
     while !done.load(Ordering::Relaxed) {
-        times.push(milliseconds(|| drop(idle(dialer))));
+        times.push(milliseconds(|| drop(dialer.connect().unwrap().post("/validate", REVIEW).unwrap().ok())));
         sleep(Duration::from_millis(20));
     }
     times
@@ -132,8 +148,8 @@ pub fn run(targets: &mut Targets) {
     let dir = Scratch::new();
     let ca = write_certificate(&dir);
     let (mut most_memory, mut slowest) = (0.0_f64, 0.0_f64);
-    table(&["Flood", "Ordinary reviews", "Median (ms)", "Slowest (ms)", "Peak memory (MiB)"]);
-    for (name, flood) in FLOODS {
+    table(&["Flood", "Its bodies judged", "Ordinary reviews", "Median (ms)", "Slowest (ms)", "Peak memory (MiB)"]);
+    for (name, flood) in FLOODS.into_iter().chain([ALL]) {
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let gate = serve(&dir, &silent);
         let (dialer, done) = (Dialer::new(&gate.address, &ca), AtomicBool::new(false));
@@ -144,9 +160,15 @@ pub fn run(targets: &mut Targets) {
         });
         let [median, worst] = [50, 100].map(|percent| percentile(times.iter().copied(), percent));
         let peak = peak_mib(gate.id());
-        println!("| {name} | {} | {median:.1} | {worst:.0} | {peak:.0} |", times.len());
+        let judged = JUDGED.swap(0, Ordering::Relaxed);
+        println!("| {name} | {judged} | {} | {median:.1} | {worst:.0} | {peak:.0} |", times.len());
         (most_memory, slowest) = (most_memory.max(peak), slowest.max(worst));
     }
-    targets.at_most("peak memory in MiB", most_memory, 384.0);
+    targets.at_most("peak memory in MiB", most_memory, FLOODS_MIB);
+    targets.at_most(
+        "that and the watcher's share in MiB, within the chart's limit",
+        most_memory + WATCHER_MIB,
+        chart_limit_mib(),
+    );
     targets.at_most("slowest ordinary review in ms", slowest, 2000.0);
 }

@@ -4,7 +4,16 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use crate::support::read;
+use crate::support::{documents, project_path, read, text};
+
+/// The most that a replica may take under all floods at once. The rest of the chart's limit is the watcher's.
+pub const FLOODS_MIB: f64 = 96.0;
+
+pub fn chart_limit_mib() -> f64 {
+    let values = documents(&read(&project_path("manifests/chart/values.yaml")));
+    let limit = text(&values[0]["resources"]["limits"]["memory"]);
+    limit.strip_suffix("Mi").and_then(|mib| mib.parse().ok()).expect("the chart's memory limit is given in Mi")
+}
 
 /// The targets of a run. They are printed after each step's table.
 #[derive(Default)]

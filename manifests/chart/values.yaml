@@ -9,6 +9,8 @@ namespaceSelector: {}
 mode: enforce
 # Default for runner pods: Never | OnFailure | Always (no defaulting)
 restartPolicy: Never
+# An invalid scale set that is being created: deny, warn, or auto (warn where Flux would uninstall the release, else deny)
+firstInstall: auto
 # Rule id: deny | warn | off. `runner-gate rules` lists the ids.
 rules: {}
 # mode (act | report | off), removalsPerMinute and grace. Unset, it acts under `mode: enforce` and else reports.
@@ -21,6 +23,8 @@ cluster:
   lookUpSecrets: false
   # 1s to 25s, or milliseconds. The API server waits 3 s longer than this for a template's verdict.
   timeout: 2s
+  # Systems whose controller is exempt from Pod Security by its user name, such as [scaleSets].
+  podSecurityExempt: []
 diagnostics:
   # Quote the last log lines of a failing listener, and of a runner that ended without a job. Grants the right to read logs.
   logTail: true
@@ -38,6 +42,9 @@ presets: []
 
 # With neither `namespaces` nor a selector, grant the right to create pods everywhere, which the dry run needs.
 dryRunClusterWide: false
+# With a list of `namespaces`, grant list and watch everywhere, so that one set of watches serves them all.
+# Writes stay within the list. Set it from about 20 namespaces on.
+watchClusterWide: false
 # Ignore lets everything through while runner-gate is down. Fail stops runners until it is back.
 failurePolicy: Ignore
 # Install and upgrade the RunnerReport CRD. It is kept on uninstall.
@@ -46,8 +53,8 @@ installCrd: true
 rbac:
   # Use one ClusterRole even for a list of `namespaces`, so that they may be created after the install.
   clusterWide: false
-  # Read nodes and namespaces. `namespaceSelector` and the label runner-gate.io/mode need this.
-  readNodesAndNamespaces: true
+  # Read namespaces and storage classes. `namespaceSelector` and the label runner-gate.io/mode need this.
+  clusterReads: true
   # Let whoever may view a namespace read its RunnerReports.
   aggregateToView: true
 

@@ -5,8 +5,8 @@ use std::ops::Add;
 use crate::model::kind::Kind;
 
 /// These bound the memory that one review can claim.
-const MOST_MAPS: usize = 75_000;
-const MOST_VALUES: usize = 300_000;
+const MOST_MAPS: usize = 32_000;
+const MOST_VALUES: usize = 80_000;
 
 /// Brackets and commas are counted in strings too, so these are upper bounds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +30,7 @@ impl Size {
     pub fn is_too_large(self, kind: Kind) -> bool {
         // The pods of legacy ARC and Tekton are built piece by piece, which takes more room than the object does.
         let rebuilt = [Kind::Runner, Kind::TaskRun].iter().any(|known| known.group() == kind.group());
-        let factor = if rebuilt { 3 } else { 1 };
+        let factor = if rebuilt { 2 } else { 1 };
         self.maps * factor > MOST_MAPS || self.values * factor > MOST_VALUES
     }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod kube_args;
+mod probe;
 mod rules;
 mod serve;
 mod why;
@@ -54,6 +55,9 @@ enum Command {
         after_help = "Examples:\n  runner-gate why -A\n  runner-gate why linux-x64 -n runners\n  runner-gate why -A --output json"
     )]
     Why(why::WhyArgs),
+    /// Say whether the API server can call the installed webhook; exits with 1 if not
+    #[command(after_help = "Examples:\n  runner-gate probe -n runner-gate")]
+    Probe(probe::ProbeArgs),
     /// Print the RunnerReport CRD, for manifests/crd.yaml
     #[command(hide = true)]
     Crd,
@@ -122,6 +126,7 @@ pub fn run() -> ExitCode {
         Command::Rules(args) => rules::run(&args),
         Command::Completions { shell } => completions(shell),
         Command::Why(args) => block_on(why::run(args)),
+        Command::Probe(args) => block_on(probe::run(args)),
         Command::Crd => print_crd(),
     };
     result.unwrap_or_else(|Fatal(message)| {

@@ -16,6 +16,7 @@ use tracing_subscriber::EnvFilter;
 use super::kube_args::KubeArgs;
 use super::{ConfigArg, Fatal};
 use crate::client::Coverage;
+use crate::client::reachability::Probe;
 use crate::config::Config;
 use crate::controller::{self, Denials};
 use crate::lookup::Inspector;
@@ -83,7 +84,7 @@ pub struct ServeArgs {
     common: CommonArgs,
 }
 
-fn duration<const LEAST_SECONDS: i64>(text: &str) -> Result<SignedDuration, String> {
+pub fn duration<const LEAST_SECONDS: i64>(text: &str) -> Result<SignedDuration, String> {
     let range = SignedDuration::from_secs(LEAST_SECONDS)..=SignedDuration::from_hours(87_600);
     text.parse()
         .ok()
@@ -211,6 +212,8 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
                 .run(),
         );
     }
+    let probe = Probe { api: api.clone(), namespace: namespace.clone(), name: args.name.clone() };
+    tokio::spawn(probe.monitor(Arc::clone(&process.metrics)));
     let coverage = Coverage::follow(&api, Arc::clone(&process.config));
     // The first reviews should know which namespaces lower the mode, but admission must start without the API server too.
     let _ = tokio::time::timeout(Duration::from_secs(2), coverage.settled()).await;

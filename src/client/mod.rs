@@ -4,6 +4,7 @@ mod api;
 mod fence;
 mod list;
 mod namespaces;
+pub mod reachability;
 
 pub use api::{Api, Error, Target};
 pub use fence::Fence;

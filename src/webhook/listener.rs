@@ -3,47 +3,25 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use http::{HeaderValue, header};
-use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-const CONNECTIONS: usize = 2200;
+use super::connection::{self, Shared, Stream};
+use super::memory::CONNECTIONS;
+
 const HANDSHAKE: Duration = Duration::from_secs(5);
-/// Between two looks at whether a connection is in use. Longer than the 90 s for which the API server keeps an idle connection,
-/// so that it is always the one to close, and never sends into a closing one.
-const IDLE: Duration = Duration::from_mins(2);
-/// Also the most that a request's head may take.
-const BUFFER: usize = 16 << 10;
 const DRAIN: Duration = Duration::from_secs(15);
 
 pub struct Listener {
     socket: TcpListener,
     pub address: SocketAddr,
-}
-
-/// What the connections of one listener share.
-struct Shared {
-    router: TowerToHyperService<Router>,
-    tls: Option<TlsAcceptor>,
-    /// From now on, each answer asks the client to use another connection.
-    stopping: CancellationToken,
-    /// From now on, connections close as soon as they are idle.
-    closing: CancellationToken,
-    /// There is no room for another connection.
-    crowded: Notify,
 }
 
 impl Listener {
@@ -63,13 +41,7 @@ impl Listener {
         stopping: CancellationToken,
         closing: CancellationToken,
     ) {
-        let shared = Arc::new(Shared {
-            router: TowerToHyperService::new(router),
-            tls,
-            stopping,
-            closing,
-            crowded: Notify::new(),
-        });
+        let shared = Arc::new(Shared::new(router, stopping, closing));
         let (room, connections) = (Arc::new(Semaphore::new(CONNECTIONS)), TaskTracker::new());
         let accepting = async {
             loop {
@@ -79,9 +51,12 @@ impl Listener {
                 };
                 match accepted {
                     Ok((stream, place)) => {
-                        let shared = Arc::clone(&shared);
+                        let (shared, tls) = (Arc::clone(&shared), tls.clone());
                         connections.spawn(async move {
-                            connection(stream, &shared).await;
+                            // Boxed, so that the connection does not carry the handshake's state for life.
+                            if let Some(stream) = Box::pin(handshake(stream, tls, &shared)).await {
+                                connection::serve(stream, &shared).await;
+                            }
                             drop(place);
                         });
                     }
@@ -101,56 +76,13 @@ impl Listener {
     }
 }
 
-async fn connection(stream: TcpStream, shared: &Shared) {
+async fn handshake(stream: TcpStream, tls: Option<TlsAcceptor>, shared: &Shared) -> Option<Stream> {
     let _ = stream.set_nodelay(true);
-    let Some(tls) = &shared.tls else { return requests(stream, shared).await };
-    let twice_crowded = async {
-        shared.crowded.notified().await;
-        shared.crowded.notified().await;
+    let Some(tls) = tls else { return Some(Stream::Left(stream)) };
+    let accepted = tokio::select! {
+        accepted = timeout(HANDSHAKE, tls.accept(stream)) => accepted.ok()?,
+        () = shared.crowded_for_a_while() => return None,
     };
-    let stream = tokio::select! {
-        handshake = timeout(HANDSHAKE, tls.accept(stream)) => match handshake {
-            Ok(Ok(stream)) => stream,
-            Ok(Err(error)) => return tracing::debug!(%error, "a TLS handshake failed"),
-            Err(_) => return,
-        },
-        () = twice_crowded => return,
-    };
-    requests(stream, shared).await;
-}
-
-async fn requests(stream: impl AsyncRead + AsyncWrite + Unpin, shared: &Shared) {
-    let used = AtomicBool::new(true);
-    let service = service_fn(|request| {
-        used.store(true, Ordering::Relaxed);
-        let answer = shared.router.call(request);
-        async {
-            let mut response = answer.await;
-            if let Some(response) = response.as_mut().ok().filter(|_| shared.stopping.is_cancelled()) {
-                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-            }
-            response
-        }
-    });
-    let mut builder = http1::Builder::new();
-    // One timer serves the whole connection. Unlike hyper's, it also ends a client that does not read its answers.
-    builder.header_read_timeout(None).max_buf_size(BUFFER);
-    let mut served = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    // A connection ends if it began no request between two looks. In a crowd, each call for room is one.
-    let unused = async {
-        loop {
-            let _ = timeout(IDLE, shared.crowded.notified()).await;
-            if !used.swap(false, Ordering::Relaxed) {
-                return;
-            }
-        }
-    };
-    let patience = tokio::select! {
-        biased;
-        _ = &mut served => return,
-        () = shared.closing.cancelled() => DRAIN,
-        () = unused => Duration::from_secs(3),
-    };
-    served.as_mut().graceful_shutdown();
-    let _ = timeout(patience, served).await;
+    let stream = accepted.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed")).ok()?;
+    Some(Stream::Right(Box::new(stream)))
 }

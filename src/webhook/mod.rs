@@ -4,7 +4,9 @@ mod admin;
 mod blocking_worker;
 mod body;
 pub mod certs;
+mod connection;
 mod listener;
+mod memory;
 mod routes;
 
 pub use admin::Health;

@@ -10,12 +10,13 @@ use axum::routing::{get, post};
 use futures::FutureExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use serde_json::json;
 
 use super::blocking_worker::BlockingWorker;
-use super::body::{self, Budget, Received};
+use super::body::{self, Received};
+use super::memory::{LIGHT_REVIEW, Memory};
 use crate::admission::{self, Outcome, Review, Size, ValidationRequest, Verdict};
-use crate::client::Coverage;
+use crate::client::{Coverage, reachability};
 use crate::config::Config;
 use crate::controller::Denials;
 use crate::lookup::Inspector;
@@ -23,11 +24,6 @@ use crate::metrics::Metrics;
 use crate::model::finding::Finding;
 use crate::model::kind::Kind;
 use crate::model::text;
-
-/// The most that a review may take once parsed, if it is to be judged at once and tried on the cluster.
-const LIGHT: usize = 4 << 20;
-/// The room for all the parsed reviews that wait for the cluster. Beyond it, the built-in rules decide.
-const WAITING: usize = 3 * LIGHT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
@@ -60,9 +56,8 @@ pub struct Webhook {
     coverage: Arc<Coverage>,
     metrics: Arc<Metrics>,
     backend: Backend,
-    bodies: Budget,
+    memory: Memory,
     heavy: BlockingWorker,
-    waiting: Semaphore,
 }
 
 impl Webhook {
@@ -72,27 +67,48 @@ impl Webhook {
                 webhook.handle(route, request).await
             })
         };
+        let probe = |route| {
+            post(move |State(webhook): State<Arc<Self>>, request: Request| async move {
+                webhook.acknowledge(route, request).await
+            })
+        };
         Router::new()
             .route("/validate", route(Route::Validate))
             .route("/mutate", route(Route::Mutate))
+            .route("/probe/validate", probe(Route::Validate))
+            .route("/probe/mutate", probe(Route::Mutate))
             .route("/healthz", get(async || "ok\n"))
             .with_state(Arc::new(Self {
                 coverage,
                 metrics,
                 backend,
-                bodies: Budget::default(),
+                memory: Memory::default(),
                 heavy: BlockingWorker::default(),
-                waiting: Semaphore::new(WAITING),
             }))
     }
 
+    /// Answers a probe of [`reachability`], which is no review and is not counted as one.
+    async fn acknowledge(&self, route: Route, request: Request) -> Response {
+        let body = match body::read(request, &self.memory).await {
+            Ok(body) => body,
+            Err(error) => return self.reject(error.status(), &error),
+        };
+        let uid = match Review::parse(&body.bytes) {
+            Ok(review) => review.uid,
+            Err(error) => return self.reject(StatusCode::BAD_REQUEST, &error),
+        };
+        let response = json!({"uid": uid, "allowed": true, "warnings": [reachability::acknowledgement(route.name())]});
+        let answer = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+        ([(CONTENT_TYPE, "application/json")], answer.to_string()).into_response()
+    }
+
     async fn handle(self: &Arc<Self>, route: Route, request: Request) -> Response {
-        let body = match self.bodies.read(request).await {
+        let body = match body::read(request, &self.memory).await {
             Ok(body) => body,
             Err(error) => return self.reject(error.status(), &error),
         };
         let started = Instant::now();
-        let light = body.is_small() || (!body.is_large() && Size::of(&body.bytes).parsed_bytes() <= LIGHT);
+        let light = body.is_small() || (!body.is_large() && Size::of(&body.bytes).parsed_bytes() <= LIGHT_REVIEW);
         let response =
             if light { self.answer(route, &body.bytes, true).await } else { self.answer_heavy(route, body).await };
         self.metrics.review_duration.get_or_create(&[("route", route.name())]).observe(started.elapsed().as_secs_f64());
@@ -103,7 +119,7 @@ impl Webhook {
     async fn answer_heavy(self: &Arc<Self>, route: Route, body: Received) -> Response {
         let webhook = Arc::clone(self);
         let answer = self.heavy.run(body::PATIENCE, move || {
-            // Moved as a whole, so that its share of the budget is held for as long as its bytes.
+            // Moved as a whole, so that its room is held for as long as its bytes.
             let body = body;
             webhook.answer(route, &body.bytes, false).now_or_never()
         });
@@ -125,7 +141,8 @@ impl Webhook {
         };
         let verdict = match (&config, &validation, route) {
             (Some(config), Some(validation), _) => {
-                let room = (may_wait && validation.kind != Kind::Pod).then(|| self.room_to_wait(body)).flatten();
+                let may_try = may_wait && validation.kind != Kind::Pod;
+                let room = if may_try { self.memory.for_dry_run(Size::of(body).parsed_bytes()) } else { None };
                 self.validate(&review, validation, config, room.is_some()).await
             }
             (Some(config), None, Route::Mutate) => {
@@ -144,10 +161,6 @@ impl Webhook {
             Ok(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
             Err(error) => self.reject(StatusCode::INTERNAL_SERVER_ERROR, &error),
         }
-    }
-
-    fn room_to_wait(&self, body: &[u8]) -> Option<SemaphorePermit<'_>> {
-        self.waiting.try_acquire_many(Size::of(body).parsed_bytes().try_into().ok()?).ok()
     }
 
     async fn validate(

@@ -103,7 +103,7 @@ fn other_pods_never_reach_the_webhook() {
     assert_eq!(reviews(), before);
 
     assert_reply(&api.try_create(&runner_pod("a", &broken)), &["node/image-reference spec.containers[0].image"], &[]);
-    assert_eq!(reviews(), before + 2);
+    assert_eq!(reviews(), before + 1);
 }
 
 #[test]

@@ -7,10 +7,13 @@
 mod support;
 
 mod admission;
+mod calls;
 mod certificates;
 mod check;
 mod differential;
 mod dry_run;
+mod kubeconfig;
+mod namespaces;
 mod permissions;
 mod variations;
 mod watcher;

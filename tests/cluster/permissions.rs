@@ -47,3 +47,18 @@ fn the_account_reads_no_secret_and_nothing_outside_its_namespaces() {
     assert_eq!(code("", "Pod", ""), 403);
     assert_eq!(code("", "ValidatingWebhookConfiguration", "/another"), 403);
 }
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_trial_can_remove_nothing() {
+    let cluster = Cluster::shared();
+    let covered = cluster.namespace("runners");
+    let install = Install::new(&cluster, &json!({"namespaces": [covered.namespace], "mode": "audit"}));
+    let account = install.account.within(&covered.namespace);
+
+    eventually("the account may list its pods", || account.client.is_ok(&account.path("Pod")));
+    for kind in ["Pod", "EphemeralRunner", "StatefulSet"] {
+        assert_eq!(account.try_delete(kind, "any").code, 403, "{kind}");
+    }
+    assert_eq!(account.try_patch("TaskRun", "any", &json!({"spec": {"status": "TaskRunCancelled"}})).code, 403);
+}

@@ -1,8 +1,28 @@
 groups:
   - name: runner-gate
     rules:
+      - alert: RunnerGatePoolNotReady
+        # A pool whose readiness is unknown has no series. RunnerGateWatchesFailing covers that.
+        expr: max by (namespace, pool) (runner_gate_pool_ready{job="runner-gate"}) == 0
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pool }} cannot run jobs"
+          description: "Run `runner-gate why -n {{ $labels.namespace }}`, or read the pool's RunnerReport."
+      - alert: RunnerGateRunnersDying
+        # Lost nodes and evictions are normal on spot capacity, and so is a death now and then.
+        expr: sum by (cause) (increase(runner_gate_runner_failures_total{job="runner-gate", cause!~"NodeLost|RunnerEvicted"}[30m])) >= 5
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Runners keep dying: {{ $labels.cause }}"
+          description: "`runner-gate why -A` names the pools, and the Events `JobInterrupted` name the jobs."
       - alert: RunnerGateRunnersBlocked
-        expr: max by (namespace, pool, cause) (runner_gate_blocked_runners{job="runner-gate"}) > 0
+        # For pools whose readiness is not known. A stuck runner among good ones is recorded, and wakes nobody.
+        expr: >-
+          max by (namespace, pool, cause) (runner_gate_blocked_runners{job="runner-gate"}) > 0
+          unless on (namespace, pool) runner_gate_pool_ready{job="runner-gate"}
         for: 15m
         # A removal empties the pool for a moment, until the replacement is stuck too.
         keep_firing_for: 5m
@@ -24,6 +44,20 @@ groups:
         annotations:
           summary: No replica of runner-gate can be scraped
           description: If it is down, templates are not checked and stuck runners stay. Look at its pods.
+      - alert: RunnerGateWebhookUnreachable
+        expr: max by (route) (runner_gate_webhook_reachable{job="runner-gate"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The API server cannot call /{{ $labels.route }} of runner-gate"
+          description: Nothing is checked meanwhile. `helm test` and the log of runner-gate say where to look.
+      - alert: RunnerGatePoolsContested
+        expr: max(runner_gate_contested_pools{job="runner-gate"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Two installs of runner-gate cover the same pools
+          description: This one leaves them to the other. Give each namespace to one install.
       - alert: RunnerGateNoLeader
         expr: max(runner_gate_leader{job="runner-gate"}) == 0
         for: 5m

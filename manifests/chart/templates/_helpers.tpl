@@ -26,9 +26,20 @@ after the first release is read with its default beside it, as here.
 {{- define "runner-gate.httpsPort" }}{{ dig "ports" "https" 8443 .Values.AsMap }}{{ end -}}
 {{- define "runner-gate.adminPort" }}{{ dig "ports" "admin" 8080 .Values.AsMap }}{{ end -}}
 
-{{- define "runner-gate.podSecurityContext" -}}
+{{/* What the replicas and the test's pod have in common. */}}
+{{- define "runner-gate.podSettings" -}}
 {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") -}}
-{{- dig "podSecurityContext" $restricted .Values.AsMap | toYaml -}}
+serviceAccountName: {{ include "runner-gate.name" . }}
+enableServiceLinks: false
+securityContext:
+  {{- dig "podSecurityContext" $restricted .Values.AsMap | toYaml | nindent 2 }}
+nodeSelector:
+  {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 2 }}
+{{- range $key, $value := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
 {{- end -}}
 
 {{- define "runner-gate.securityContext" -}}
@@ -95,6 +106,8 @@ metadata:
 {{- /* Newer keys are left out while they have their defaults, so that an older image can read the file. */ -}}
 {{- if include "runner-gate.selectsByLabel" . }}{{ $_ := set $config "namespaceSelector" .Values.namespaceSelector }}{{ end -}}
 {{- if not (dig "diagnostics" "logTail" true .Values.AsMap) }}{{ $_ := set $config "diagnostics" .Values.diagnostics }}{{ end -}}
+{{- if ne (.Values.firstInstall | default "auto") "auto" }}{{ $_ := set $config "firstInstall" .Values.firstInstall }}{{ end -}}
+{{- if not $config.cluster.podSecurityExempt }}{{ $_ := unset $config.cluster "podSecurityExempt" }}{{ end -}}
 {{- range $section := list ($config.rules | default dict) ($config.cleanup | default dict) -}}
   {{- range $key, $value := $section -}}
     {{- if kindIs "bool" $value }}{{ $_ := set $section $key "off" }}{{ end -}}

@@ -4,7 +4,6 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
@@ -15,7 +14,10 @@
 {{- if or .Values.namespaces (include "runner-gate.selectsByLabel" .) .Values.dryRunClusterWide }}
 - {apiGroups: [""], resources: [pods], verbs: [create]}
 {{- end }}
-- {apiGroups: [""], resources: [configmaps], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+{{- if $on.scaleSets }}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get]}
+{{- end }}
 {{- end }}
 {{- if and .Values.cluster.dryRun .Values.cluster.lookUpSecrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
@@ -25,11 +27,11 @@
 {{- end }}
 {{- if $on.scaleSets }}
 - apiGroups: [actions.github.com]
-  resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners, autoscalinglisteners]
+  resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners]
   verbs: [get, list, watch]
 - {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, watch]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}
 {{- end }}
 {{- if $on.legacyArc }}
 - apiGroups: [actions.summerwind.dev]
@@ -67,7 +69,17 @@
 
 {{- define "runner-gate.clusterRules" -}}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [nodes], verbs: [get]}
+{{- if .Values.cluster.dryRun }}
+- {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+{{- end }}
+{{- end -}}
+
+{{- define "runner-gate.watchRules" -}}
+{{- $rules := list -}}
+{{- range include "runner-gate.coveredRules" . | fromYamlArray -}}
+  {{- if has "watch" .verbs }}{{ $rules = append $rules (set . "verbs" (list "list" "watch")) }}{{ end -}}
+{{- end -}}
+{{- toYaml $rules -}}
 {{- end -}}
 
 {{- define "runner-gate.ownRules" -}}

@@ -31,7 +31,7 @@ kube-system and our own namespace are never sent, so no failure policy can lock 
 {{- end -}}
 
 {{/*
-What all webhooks share. Takes root, scope, name, route, and pods (true if the verdict needs no API call).
+What all webhooks share. Takes root, scope, name, route, quick (true if the verdict needs no API call) and pathPrefix.
 
 With `certificates.mode: files` the webhooks have other names. The chart then sets their caBundle, which in the other modes
 belongs to runner-gate or cert-manager; under the same name, a change of mode would conflict with them in server-side apply.
@@ -39,7 +39,7 @@ belongs to runner-gate or cert-manager; under the same name, a change of mode wo
 {{- define "runner-gate.webhook" -}}
 {{- $values := .root.Values -}}
 {{- $files := eq $values.certificates.mode "files" -}}
-{{- $triesTemplates := and (eq .route "validate") (not .pods) -}}
+{{- $triesTemplates := and (eq .route "validate") (not .quick) -}}
 {{- $timeout := 3 -}}
 {{- if $triesTemplates -}}
   {{- $amount := regexFind "^[0-9]+" $values.cluster.timeout | atoi -}}
@@ -54,7 +54,7 @@ belongs to runner-gate or cert-manager; under the same name, a change of mode wo
     service:
       name: {{ include "runner-gate.name" .root }}
       namespace: {{ .root.Release.Namespace | quote }}
-      path: /{{ .route }}
+      path: {{ .pathPrefix }}/{{ .route }}
       port: 443
     {{- if $files }}
     caBundle: {{ $values.certificates.caBundle | b64enc }}
@@ -73,7 +73,7 @@ so that a pod with two of them is sent once. A label is a name, a key and, optio
 {{- define "runner-gate.podWebhooks" -}}
 {{- $earlier := list -}}
 {{- range $label := .labels }}
-{{ include "runner-gate.webhook" (dict "root" $.root "scope" $.scope "route" $.route "name" (printf "%s-pods" $label.name) "pods" true) }}
+{{ include "runner-gate.webhook" (dict "root" $.root "scope" $.scope "route" $.route "name" (printf "%s-pods" $label.name) "quick" true) }}
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
@@ -88,6 +88,20 @@ so that a pod with two of them is sent once. A label is a name, a key and, optio
   {{- end }}
 {{- $earlier = append $earlier $label -}}
 {{- end -}}
+{{- end -}}
+
+{{/* Takes root and route. With this, `helm test` and each replica find out whether the API server can call that route. */}}
+{{- define "runner-gate.probeWebhook" -}}
+{{- $home := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" (list .root.Release.Namespace) -}}
+{{- $scope := dict "suffix" "" "expressions" (list $home) -}}
+{{ include "runner-gate.webhook" (dict "root" .root "scope" $scope "route" .route "name" "probe" "quick" true "pathPrefix" "/probe") }}
+  rules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchLabels: {runner-gate.io/probe: {{ include "runner-gate.name" .root }}}
+  matchConditions:
+    - name: dry-run
+      expression: has(request.dryRun) && request.dryRun
 {{- end -}}
 
 {{/* Finalizers must come off even while runner-gate is down. */}}

@@ -29,27 +29,21 @@ spec:
         {{- /* The config is read once, at start. */}}
         {{- merge (dict "checksum/config" (include "runner-gate.config" . | sha256sum)) (.Values.podAnnotations | default dict) (.Values.commonAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
-      serviceAccountName: {{ $name }}
-      enableServiceLinks: false
+      {{- include "runner-gate.podSettings" . | nindent 6 }}
       terminationGracePeriodSeconds: 30
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      securityContext:
-        {{- include "runner-gate.podSecurityContext" . | nindent 8 }}
       topologySpreadConstraints:
         {{- $overNodes := dict "topologyKey" "kubernetes.io/hostname" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "matchLabelKeys" (list "pod-template-hash") }}
         {{- $replicas := dict "matchLabels" (include "runner-gate.selector" . | fromYaml) }}
         {{- range .Values.topologySpreadConstraints | default (list $overNodes) }}
         - {{ set (deepCopy .) "labelSelector" (.labelSelector | default $replicas) | toYaml | indent 10 | trim }}
         {{- end }}
-      nodeSelector:
-        {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 8 }}
-      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "priorityClassName" "tolerations" }}
-      {{- if $value }}
-      {{- dict $key $value | toYaml | nindent 6 }}
-      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: runner-gate

@@ -11,11 +11,14 @@ kind: ServiceAccount
 {{- include "runner-gate.grant" (dict "root" $ "rules" "runner-gate.coveredRules" "namespace" .) }}
 {{- end }}
 {{- end }}
+{{- if .Values.watchClusterWide }}
+{{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.watchRules" "namespace" false "suffix" "-watch") }}
 {{- end }}
-{{- if dig "rbac" "readNodesAndNamespaces" true .Values.AsMap }}
+{{- end }}
+{{- if dig "rbac" "clusterReads" true .Values.AsMap }}
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.clusterRules" "namespace" false "suffix" "-cluster") }}
 {{- else if include "runner-gate.selectsByLabel" . }}
-{{- fail "namespaceSelector needs rbac.readNodesAndNamespaces" }}
+{{- fail "namespaceSelector needs rbac.clusterReads" }}
 {{- end }}
 {{- if eq .Values.certificates.mode "self" }}
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.caBundleRules" "namespace" false "suffix" "-ca-bundle") }}

@@ -83,6 +83,7 @@ webhooks:
 {{- end }}
 {{- include "runner-gate.podWebhooks" (dict "root" $ "scope" $scope "route" "validate" "labels" $checked) }}
 {{- end }}
+{{ include "runner-gate.probeWebhook" (dict "root" . "route" "validate") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -120,3 +121,4 @@ webhooks:
 {{- end }}
 {{- include "runner-gate.podWebhooks" (dict "root" $ "scope" $scope "route" "mutate" "labels" $runners) }}
 {{- end }}
+{{ include "runner-gate.probeWebhook" (dict "root" . "route" "mutate") }}
