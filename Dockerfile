@@ -1,4 +1,3 @@
-# Both stages are Debian 12, so that the binary finds the C library it was linked against.
 FROM docker.io/library/rust:1.95-slim-bookworm AS build
 WORKDIR /src
 COPY . .
@@ -7,10 +6,14 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/src/target,sharing=locked \
     touch src/lib.rs src/main.rs && \
-    cargo build --release --locked --bin runner-gate && \
+    cargo rustc --release --locked --bin runner-gate -- -C target-feature=+crt-static && \
     cp target/release/runner-gate /runner-gate
 
-FROM gcr.io/distroless/cc-debian12:nonroot
+# .ci/release gives its image the settings of this stage, which it reads one line at a time.
+FROM scratch
+LABEL org.opencontainers.image.title="runner-gate"
+LABEL org.opencontainers.image.description="Kubernetes admission webhook and watcher for CI runner pods"
+LABEL org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /runner-gate /usr/local/bin/runner-gate
 USER 65532:65532
 EXPOSE 8443 8080

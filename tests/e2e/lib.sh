@@ -1,6 +1,16 @@
 # shellcheck shell=bash
 # Helpers for the scenarios. They keep their files in the working directory.
 
+chart=oci://localhost:5000/charts/runner-gate
+# shellcheck disable=SC2034 # The scenarios use these.
+image=localhost:5000/runner-gate never_pulled='.containers[0] += {image: "localhost/absent:1", imagePullPolicy: "Never"}'
+
+# helm_release install|upgrade [FLAG...]
+helm_release() {
+  helm "$1" runner-gate "$chart" --plain-http -n runner-gate -f "$(dirname "${BASH_SOURCE[0]}")/values.yaml" --wait "${@:2}" >>helm.log 2>&1 ||
+    fail "$(tail -n 20 helm.log)"
+}
+
 fail() { echo "FAILED: $*" >&2 && exit 1; }
 
 # eventually SECONDS COMMAND...
@@ -31,7 +41,13 @@ scale_set() {
     metadata: {name: .metadata.name}, spec: {template: {spec}}}'
 }
 
-create() { kubectl -n ci create -f - "$@"; }
+# job NAME PODS [JQ]: a runner Job with that many such pods.
+job() {
+  pod "$1" "${3:-.}" | jq --argjson pods "$2" '{apiVersion: "batch/v1", kind: "Job", metadata,
+    spec: {parallelism: $pods, backoffLimit: 1000, template: {metadata: {labels: .metadata.labels}, spec}}}'
+}
+
+create() { kubectl -n "${namespace:-ci}" create -f - "$@"; }
 
 # accepted [FLAG...]: creates the object on standard input, and shows output only if that fails.
 accepted() {
@@ -51,20 +67,22 @@ gone() {
 }
 
 # event REASON TEXT: an Event with this reason mentions the text.
-event() { kubectl -n ci get events --field-selector "reason=$1" -o json | jq -e --arg text "$2" 'any(.items[]; tostring | contains($text))'; }
+event() {
+  kubectl -n "${namespace:-ci}" get events --field-selector "reason=$1" -o json | jq -e --arg text "$2" 'any(.items[]; tostring | contains($text))'
+}
 
 # replicas JQ: a value of each replica that is ready and not terminating.
 replicas() {
-  kubectl -n runner-gate get pods -o json |
+  kubectl -n runner-gate get pods -l app.kubernetes.io/name=runner-gate -o json |
     jq -r '.items[] | select(.metadata.deletionTimestamp == null and .status.containerStatuses[0].ready) | '"$1"
 }
 
-# Waits for the roll-out, and for the old pods to be gone.
+# settled [REPLICAS]: waits for the roll-out, and for the old pods to be gone.
 settled() {
   kubectl -n runner-gate rollout status deployment/runner-gate --timeout 180s >/dev/null
-  eventually 60 pod_count_is 2
+  eventually 60 pod_count_is "${1:-2}"
 }
-pod_count_is() { [[ $(kubectl -n runner-gate get pods -o name | wc -l) == "$1" ]]; }
+pod_count_is() { [[ $(kubectl -n runner-gate get pods -l app.kubernetes.io/name=runner-gate -o name | wc -l) == "$1" ]]; }
 
 ca_bundle() { kubectl get validatingwebhookconfiguration runner-gate -o jsonpath='{.webhooks[0].clientConfig.caBundle}' | base64 -d; }
 

@@ -1,5 +1,6 @@
-image: {tag: e2e, pullPolicy: Never}
 namespaces: [ci, load]
+namespaceSelector:
+  matchLabels: {example.com/ci: "true"}
 # Any call that fails must show.
 failurePolicy: Fail
 cleanup:

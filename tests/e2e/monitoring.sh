@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# A real Prometheus, which scrapes the replicas while the scenarios run, and holds the chart's alerts and dashboard to what it saw.
+
+# start_prometheus CHART-DIR. The alerts wait for seconds here, in place of minutes.
+start_prometheus() {
+  sed -E 's/^( +for:) .*/\1 4s/; /keep_firing_for:/d' "$1/files/alerts.yaml" >alerts.yaml
+  cp "$1/files/dashboard.json" .
+  cat >prometheus.yaml <<END
+global: {scrape_interval: 2s, evaluation_interval: 2s}
+rule_files: [alerts.yaml]
+scrape_configs:
+  - job_name: runner-gate
+    honor_labels: true
+    kubernetes_sd_configs: [{role: endpointslice, kubeconfig_file: $KUBECONFIG, namespaces: {names: [runner-gate]}}]
+    relabel_configs: [{action: keep, source_labels: [__meta_kubernetes_endpointslice_port_name], regex: admin}]
+END
+  prometheus --config.file prometheus.yaml --web.listen-address 127.0.0.1:9090 >prometheus.log 2>&1 &
+  daemons+=($!) && disown
+  monitored_since=$(date +%s)
+  eventually 90 is_now 'sum(runner_gate_webhook_reachable) == 4'
+}
+
+prometheus_api() { curl --silent --fail-with-body --get "http://127.0.0.1:9090/api/v1/$1" "${@:2}"; }
+# is_now QUERY: it has a result.
+is_now() { prometheus_api query --data-urlencode "query=$1" | jq -e '.data.result != []'; }
+# was_ever QUERY: it has had a result that is a number.
+was_ever() {
+  prometheus_api query_range --data-urlencode "query=$1" --data "start=$monitored_since&end=$(date +%s)&step=2" |
+    jq -e 'any(.data.result[].values[][1]; . != "NaN")' >/dev/null
+}
+firing() { is_now "ALERTS{alertname=\"RunnerGate$1\", alertstate=\"firing\"}"; }
+not_firing() { is_now "absent(ALERTS{alertname=\"RunnerGate$1\"})"; }
+
+raises_no_alert_when_all_is_well() {
+  # The certificate of these scenarios lives for 30 s, so its alert is right.
+  eventually 30 is_now 'absent(ALERTS{alertname!="RunnerGateCertificateExpiring"})'
+  eventually 30 firing CertificateExpiring
+}
+
+has_data_for_every_alert_and_panel() {
+  local metric query
+  prometheus_api rules | jq -e '[.data.groups[].rules[].health] | unique == ["ok"]' >/dev/null || fail "an alert cannot be evaluated"
+  while read -r metric; do
+    was_ever "$metric" || fail "an alert reads $metric, which was never scraped"
+  done < <(grep -o 'runner_gate_[a-z_]*' alerts.yaml | sort -u)
+  while read -r query; do
+    was_ever "$query" || fail "this query of the dashboard never had a result: $query"
+  done < <(jq -r '.panels[].targets[].expr | gsub("\\$job"; "runner-gate") | gsub("\\$__rate_interval"; "20s")' dashboard.json)
+  echo "     $(jq '[.panels[].targets[]] | length' dashboard.json) queries had data; these alerts fired:" \
+    "$(prometheus_api query --data-urlencode 'query=count by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1h]))' |
+      jq -r '[.data.result[].metric.alertname] | sort | join(", ")')"
+}
