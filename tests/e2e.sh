@@ -48,6 +48,6 @@ until [[ -e $dir/kubelet.log ]]; do
 done
 if [[ -n ${RUNNER_GATE_E2E_PREVIOUS_CHART:-} ]]; then
   RUNNER_GATE_E2E_PREVIOUS_CHART=$(realpath "$RUNNER_GATE_E2E_PREVIOUS_CHART")
-  tests/e2e/previous-image "$RUNNER_GATE_E2E_PREVIOUS_BINARY" | "$dir/enter" ctr -n k8s.io images import - >/dev/null
+  tests/e2e/product-image localhost/runner-gate:previous "$RUNNER_GATE_E2E_PREVIOUS_BINARY" | "$dir/enter" ctr -n k8s.io images import - >/dev/null
 fi
 "$dir/enter" tests/e2e/scenarios "$dir" "$@"
