@@ -59,6 +59,10 @@ class Api:
         connection = http.client.HTTPSConnection("127.0.0.1", context=self.tls)
         connection.request(method, path, None if body is None else json.dumps(body), headers)
         response = connection.getresponse()
+        # The API server asks for this while it fills its cache of a new kind.
+        if method == "GET" and response.status == 429:
+            time.sleep(int(response.headers.get("Retry-After", 1)))
+            return self.open(method, path)
         if response.status >= 300:
             raise Failure(f"{method} {path}: {response.status} {response.read().decode()}")
         return response

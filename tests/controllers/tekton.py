@@ -209,15 +209,13 @@ def healthy_pipeline(s: Scenario) -> None:
     """Steps that fail, with or without a retry, are the pipeline's own business."""
     tasks = [
         {"name": f"t{number}", "taskSpec": {"steps": [STEP, {**STEP, "name": "slow", "script": "sleep 15"}]}}
-        for number in range(2)
+        for number in range(1 if s.recording else 3)
     ]
-    failing = {
-        "name": "failing",
-        "retries": 1,
-        "onError": "continue",
-        "taskSpec": {"steps": [{**STEP, "script": "exit 1"}]},
-    }
-    s.create(pipeline("busy", *tasks, failing))
+    failing = {"steps": [{**STEP, "script": "exit 1"}]}
+    s.create(
+        pipeline("busy", *tasks, {"name": "optional", "onError": "continue", "taskSpec": failing}),
+        run_of("TaskRun", "flaky", retries=1, taskSpec=failing),
+    )
     require(outcome(s, "PipelineRun", "busy")["status"] == "True", "the pipeline failed")
     s.begin()
     s.let_run(10)
