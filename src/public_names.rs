@@ -16,7 +16,7 @@ fn names_in_the_code() -> BTreeSet<String> {
     names.extend(metrics.names.iter().map(|name| format!("metric runner_gate_{name}")));
     names.extend(Reason::ALL.iter().map(|reason| format!("event {}", reason.name())));
     names.extend(CleanupMode::CHOICES.iter().map(|(_, mode)| format!("cleanup-mode {}", mode.name())));
-    names.extend(SYSTEMS.iter().chain(PRESETS.iter().map(|(name, _)| name)).map(|name| format!("system {name}")));
+    names.extend(SYSTEMS.iter().chain(PRESETS).map(|name| format!("system {name}")));
     names
 }
 

@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::policy_fields;
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Step};
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Severity};
+use crate::model::kind::Kind;
+use crate::model::lookup::{Found, Lookup};
 use crate::model::refusal::{self, Refusal};
 use crate::model::text::{self, quote};
 
@@ -19,6 +21,17 @@ pub enum Answer {
     Accepted(Value),
     /// `causes` pairs a field with what is wrong there.
     Refused { refusal: Refusal, message: String, causes: Vec<(String, String)> },
+    /// The pod is valid. Pod Security refused it from us, and exempts its real sender.
+    Exempt,
+}
+
+impl Answer {
+    /// The object for want of which `pod` was refused.
+    pub fn missing_object(&self, pod: &Value) -> Option<Lookup> {
+        let Self::Refused { refusal, .. } = self else { return None };
+        let (keys, _, kind) = absent(*refusal)?;
+        Some(Lookup::Named(kind, reference(keys, pod).1.to_owned()))
+    }
 }
 
 /// Empty when the cluster was not asked, or did not answer in time.
@@ -26,22 +39,33 @@ pub enum Answer {
 pub struct Evidence {
     /// The first dry run and each [`retry`].
     pub answers: Vec<Answer>,
-    /// What the look-ups found, with paths in the pod.
-    pub missing: Vec<Finding>,
+    /// What the look-ups found.
+    pub found: Found,
+    /// The cluster's minor version.
+    pub kube_minor: Option<u32>,
 }
 
 /// For a refusal over something that does not exist: the field that names it, the rule, and its kind.
-fn absent(refusal: Refusal) -> Option<(&'static [&'static str], Rule, &'static str)> {
+fn absent(refusal: Refusal) -> Option<(&'static [&'static str], Rule, Kind)> {
     match refusal {
         Refusal::NoServiceAccount => {
-            Some((&["serviceAccountName", "serviceAccount"], Rule::MissingServiceAccount, "ServiceAccount"))
+            Some((&["serviceAccountName", "serviceAccount"], Rule::MissingServiceAccount, Kind::ServiceAccount))
         }
-        Refusal::NoPriorityClass => {
-            Some((&["priorityClassName", "priority", "preemptionPolicy"], Rule::MissingPriorityClass, "PriorityClass"))
+        Refusal::NoPriorityClass => Some((
+            &["priorityClassName", "priority", "preemptionPolicy"],
+            Rule::MissingPriorityClass,
+            Kind::PriorityClass,
+        )),
+        Refusal::NoRuntimeClass => {
+            Some((&["runtimeClassName", "overhead"], Rule::MissingRuntimeClass, Kind::RuntimeClass))
         }
-        Refusal::NoRuntimeClass => Some((&["runtimeClassName", "overhead"], Rule::MissingRuntimeClass, "RuntimeClass")),
         _ => None,
     }
+}
+
+/// Which of `keys` names the object in `pod`, and that name.
+fn reference<'a>(keys: &[&'static str], pod: &'a Value) -> (&'static str, &'a str) {
+    keys.iter().find_map(|key| Some((*key, pod["spec"][key].as_str()?))).unwrap_or((keys[0], "default"))
 }
 
 /// A missing object is reported before validation, and hides every other fault. This takes the reference out of
@@ -65,7 +89,8 @@ impl Evidence {
     }
 
     fn passed_validation(&self) -> bool {
-        self.created().is_some() || self.last_refusal().is_some_and(Refusal::follows_validation)
+        matches!(self.answers.last(), Some(Answer::Accepted(_) | Answer::Exempt))
+            || self.last_refusal().is_some_and(Refusal::follows_validation)
     }
 
     /// Whether the dry run got far enough to have shown a fault of this rule. The checks run in this order.
@@ -78,18 +103,16 @@ impl Evidence {
     }
 
     /// Our `predicted` `api/` findings, less those that the cluster contradicts, plus its own. Paths are in `pod`.
-    pub fn weigh(&self, mut predicted: Vec<Finding>, pod: &Value) -> Vec<Finding> {
+    /// `untried` are the fields of its `spec` that were never sent.
+    pub fn weigh(&self, predicted: Vec<Finding>, pod: &Value, untried: &[&str]) -> Vec<Finding> {
+        // A field that was taken out for a retry was never validated either.
+        let removed = self.refusals().filter_map(|(refusal, ..)| absent(refusal)).flat_map(|(keys, ..)| keys);
+        let untried: Vec<&str> = removed.chain(untried).copied().collect();
+        let (unseen, mut predicted): (Vec<Finding>, Vec<Finding>) = predicted.into_iter().partition(
+            |finding| matches!(finding.field.0.get(1), Some(Step::Key(key)) if untried.contains(&key.as_str())),
+        );
         if self.passed_validation() {
-            // A field that was taken out for a retry was never validated.
-            let untried: Vec<&str> = self
-                .refusals()
-                .filter_map(|(refusal, ..)| absent(refusal))
-                .flat_map(|(keys, ..)| keys)
-                .copied()
-                .collect();
-            predicted.retain(
-                |finding| matches!(finding.field.0.get(1), Some(Step::Key(key)) if untried.contains(&key.as_str())),
-            );
+            predicted.clear();
         }
         let mut found = Vec::new();
         for (refusal, message, causes) in self.refusals() {
@@ -101,6 +124,13 @@ impl Evidence {
                     found.push(whole_pod(Rule::ClusterInvalid, "correct the template"));
                 }
                 Refusal::Invalid => found.extend(invalid(causes, &mut predicted, pod)),
+                // Pod Security can exempt a RuntimeClass, and this pod was sent without its own.
+                Refusal::PodSecurity if untried.contains(&"runtimeClassName") => {
+                    found.extend(policy_fields::pod_security(message, pod).into_iter().map(|mut finding| {
+                        finding.message.push_str(", unless it exempts the pod's RuntimeClass");
+                        finding.into_warning()
+                    }));
+                }
                 Refusal::PodSecurity => found.extend(policy_fields::pod_security(message, pod)),
                 Refusal::LimitRange => found.extend(policy_fields::limit_range(message, pod)),
                 Refusal::QuotaFull => found.push(whole_pod(Rule::Quota, "runners will wait until there is room")),
@@ -111,29 +141,27 @@ impl Evidence {
                     found.push(whole_pod(Rule::Refused, "check whether that also holds for the CI controller"));
                 }
                 Refusal::NoServiceAccount | Refusal::NoPriorityClass | Refusal::NoRuntimeClass => {
-                    let Some((keys, rule, kind)) =
-                        absent(refusal).filter(|(_, rule, _)| found.iter().all(|known: &Finding| known.rule != *rule))
-                    else {
-                        continue;
-                    };
-                    let named = keys.iter().find_map(|key| Some((*key, pod["spec"][key].as_str()?)));
-                    let (key, name) = named.unwrap_or((keys[0], "default"));
-                    found.push(Finding::new(
-                        rule,
-                        FieldPath::parse("spec").key(key),
-                        format!("{kind} {} does not exist", quote(name)),
-                        "create it",
-                    ));
+                    found.extend(self.missing(refusal, pod).filter(|missing| !found.contains(missing)));
                 }
             }
         }
-        predicted.into_iter().chain(found).chain(self.missing.iter().cloned()).collect()
+        predicted.into_iter().chain(unseen).chain(found).collect()
+    }
+
+    /// The finding for a refusal over a missing object, unless that object is on its way.
+    fn missing(&self, refusal: Refusal, pod: &Value) -> Option<Finding> {
+        let (keys, rule, kind) = absent(refusal)?;
+        let (key, name) = reference(keys, pod);
+        let is_at_hand =
+            self.found.objects.get(&Lookup::Named(kind, name.to_owned())).is_some_and(|found| !found.is_empty());
+        let problem = format!("{} {} does not exist", kind.name(), quote(name));
+        (!is_at_hand).then(|| Finding::new(rule, FieldPath::parse("spec").key(key), problem, "create it"))
     }
 
     fn refusals(&self) -> impl Iterator<Item = (Refusal, &str, &[(String, String)])> {
         self.answers.iter().filter_map(|answer| match answer {
             Answer::Refused { refusal, message, causes } => Some((*refusal, message.as_str(), causes.as_slice())),
-            Answer::Accepted(_) => None,
+            Answer::Accepted(_) | Answer::Exempt => None,
         })
     }
 }
@@ -165,6 +193,11 @@ fn invalid(causes: &[(String, String)], predicted: &mut Vec<Finding>, pod: &Valu
     // Otherwise the server may just name a fault by another path than we do.
     if news.is_empty() && causes.len() < 200 {
         predicted.retain(|finding| causes.iter().any(|(field, _)| overlap(&finding.field, field)));
+    }
+    // What was uncertain for want of the cluster's version is certain now.
+    for finding in predicted.iter_mut().filter(|finding| causes.iter().any(|(field, _)| overlap(&finding.field, field)))
+    {
+        finding.severity = Severity::Error;
     }
     let finding = |(field, message): &(FieldPath, &String)| {
         let written = (1..=field.0.len())

@@ -4,6 +4,8 @@
 //! gathered elsewhere and handed in as [`Evidence`].
 
 mod evidence;
+mod hook_template;
+mod install;
 mod mutate;
 mod object;
 mod policy_fields;

@@ -14,8 +14,8 @@ use crate::model::field::FieldPath;
 use crate::model::finding::{Finding, Severity};
 use crate::model::kind::Kind;
 use crate::model::pod::{self, Metadata, Pod};
-use crate::rules::annotations::{self, RUNNER_LABEL};
-use crate::systems;
+use crate::rules::annotations;
+use crate::systems::{self, Defaulting};
 
 #[derive(Debug)]
 pub struct Mutation {
@@ -48,24 +48,14 @@ pub fn new_policy(pod: &Pod, config: &Config) -> Option<RestartPolicy> {
 /// `None` if nothing is to change. Whatever does not parse is left alone, for validation to report.
 pub fn mutate(review: &Review<'_>, config: &Config) -> Option<Mutation> {
     let kind = review.in_scope(config)?;
-    let creating = review.operation == Operation::Create;
-    if !(kind == Kind::AutoscalingRunnerSet
-        || (creating && matches!(kind, Kind::EphemeralRunner | Kind::Job | Kind::Pod)))
-    {
-        return None;
-    }
     let root = FieldPath::parse(systems::template_root(kind));
     let (pod, wanted) = match review.object.as_ref()? {
         Object::Pod(pod) => runner_pod(Arc::clone(pod), config)?,
-        Object::Text(raw) if Size::of(raw.get().as_bytes()).is_too_large(kind) => return None,
+        Object::Text(raw) if Size::of(raw.get().as_bytes()).is_too_large(kind, config) => return None,
         Object::Text(raw) if kind == Kind::Pod => runner_pod(parse_pod(parse_object(raw.get())?)?, config)?,
         Object::Text(raw) => runner_template(review, raw.get(), kind, &root, config)?,
     };
     let replaced = pod.spec.restart_policy == "Always";
-    // A scale set keeps what its author wrote; its runners are corrected instead.
-    if replaced && kind == Kind::AutoscalingRunnerSet {
-        return None;
-    }
     let field = root.key("spec").key("restartPolicy");
     let level = config.rules.get(&Rule::RestartPolicy).copied().unwrap_or(Some(Severity::Warning));
     let warns = replaced && level.is_some() && !annotations::ignored(&pod.metadata).contains(&Rule::RestartPolicy);
@@ -100,31 +90,31 @@ fn runner_template(
     root: &FieldPath,
     config: &Config,
 ) -> Option<(Arc<Pod>, RestartPolicy)> {
-    systems::admitting(config, kind)?;
+    systems::admitting_kind(config, kind).find_map(|system| system.defaulting(kind))?;
     let object = parse_object(text)?;
+    let system = systems::admitting(config, kind, &object)?;
     let (metadata, template) = (&object["metadata"], root.find(&object)?);
-    let labelled = |metadata: &Value| metadata["labels"][RUNNER_LABEL] == "true";
     let covered = metadata["namespace"].as_str().is_none_or(|namespace| config.covers(namespace));
-    if !covered
-        || !metadata["deletionTimestamp"].is_null()
-        || (kind == Kind::Job && !labelled(metadata) && !labelled(&template["metadata"]))
-    {
+    if !covered || !metadata["deletionTimestamp"].is_null() {
         return None;
     }
     let pod = parse_pod(template.clone())?;
-    let mut wanted = new_policy(&pod, config)?;
-    if kind == Kind::Job
-        && ["podFailurePolicy", "backoffLimitPerIndex"].iter().any(|key| !object["spec"][key].is_null())
-    {
-        wanted = RestartPolicy::Never;
+    let applies = match system.defaulting(kind)? {
+        Defaulting::WhenUnset => pod.spec.restart_policy.is_empty(),
+        Defaulting::OnCreate => review.operation == Operation::Create,
+    };
+    if !applies {
+        return None;
     }
+    let configured = new_policy(&pod, config)?;
+    let wanted = system.required_policy(&object).unwrap_or(configured);
     if review.operation == Operation::Update {
-        // A changed template starts a roll-out, so only one that changes anyway is touched. ARC's own updates
+        // A changed template starts a roll-out, so only one that changes anyway is touched. A controller's updates
         // rewrite the template with empty fields added, which is no change.
         let new = systems::fingerprint(&[template]);
         drop(object);
         let old = parse_object(
-            review.old_object.map(RawValue::get).filter(|old| !Size::of(old.as_bytes()).is_too_large(kind))?,
+            review.old_object.map(RawValue::get).filter(|old| !Size::of(old.as_bytes()).is_too_large(kind, config))?,
         )?;
         if systems::fingerprint(&[root.find(&old).unwrap_or(&Value::Null)]) == new {
             return None;

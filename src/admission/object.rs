@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::evidence::Evidence;
+use super::evidence::{Answer, Evidence};
 use super::{mutate, validate};
 use crate::config::Config;
+use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::finding::{Finding, Severity};
 use crate::model::kind::Kind;
-use crate::model::pod::{self, Metadata, Pod};
+use crate::model::lookup::{Lookup, Lookups};
+use crate::model::pod::{self, Metadata, Pod, Syntax};
+use crate::model::refusal::Refusal;
 use crate::rules::{Sink, annotations};
-use crate::systems::{self, Object, Template};
+use crate::systems::{self, Admission, Install, Object, Template};
 
 #[derive(Debug, Default)]
 pub struct AdmittedObject {
@@ -24,18 +27,24 @@ pub struct AdmittedObject {
     body: Body,
     /// Findings about the object itself.
     own: Vec<Finding>,
+    /// Set when a review shows that a chart's first install is creating it.
+    pub(super) install: Option<Install>,
+}
+
+#[derive(Debug, Default)]
+enum Body {
+    #[default]
+    Unreadable,
+    Pod(Arc<Pod>),
+    Templates(Box<TemplateOwner>),
 }
 
 #[derive(Debug)]
-enum Body {
-    Pod(Arc<Pod>),
-    Templates(Vec<Template>),
-}
-
-impl Default for Body {
-    fn default() -> Self {
-        Self::Templates(Vec::new())
-    }
+struct TemplateOwner {
+    system: &'static dyn Admission,
+    /// What is left of the object once its templates are taken out.
+    settings: Object,
+    templates: Vec<Template>,
 }
 
 impl AdmittedObject {
@@ -45,7 +54,7 @@ impl AdmittedObject {
         if kind == Kind::Pod {
             return Some(pod::parse::<Pod>(&json).map_or_else(|finding| Self::unreadable(*finding), Self::pod));
         }
-        let system = systems::admitting(config, kind)?;
+        systems::admitting_kind(config, kind).next()?;
         if let Some(finding) = misshapen(kind, &json) {
             return Some(Self::unreadable(finding));
         }
@@ -58,6 +67,7 @@ impl AdmittedObject {
                 }));
             }
         };
+        let system = systems::admitting(config, kind, &json)?;
         let root = systems::template_root(kind);
         let own = Sink::collect(|at| {
             if !root.is_empty() {
@@ -65,13 +75,12 @@ impl AdmittedObject {
             }
         });
         let named = Self { own, ..Self::named(&metadata) };
-        let object = Object { kind, metadata, json };
-        let intermediate = object.is_intermediate();
-        let templates = system.templates(object);
-        // A Job is only a runner by its label. A Tekton run with no pod template is still one of ours, with nothing to check.
-        (kind != Kind::Job || !templates.is_empty()).then_some(Self {
+        let mut settings = Object { kind, metadata, json };
+        let intermediate = settings.is_intermediate();
+        let templates = system.templates(&mut settings);
+        Some(Self {
             intermediate,
-            body: Body::Templates(templates),
+            body: Body::Templates(Box::new(TemplateOwner { system, settings, templates })),
             ..named
         })
     }
@@ -101,54 +110,122 @@ impl AdmittedObject {
         if let Body::Pod(pod) = &self.body { Some(pod) } else { None }
     }
 
+    fn owner(&self) -> Option<&TemplateOwner> {
+        if let Body::Templates(owner) = &self.body { Some(owner) } else { None }
+    }
+
     /// Whether both hold the same templates, but for what a controller changes by writing them back.
     pub(super) fn has_templates_of(&self, other: &Self) -> bool {
-        let (Body::Templates(ours), Body::Templates(theirs)) = (&self.body, &other.body) else { return false };
+        let (Some(ours), Some(theirs)) = (self.owner(), other.owner()) else { return false };
+        let (ours, theirs) = (&ours.templates, &theirs.templates);
         let same = |(a, b): (&Template, &Template)| {
             a.findings == b.findings && systems::fingerprint(&[&a.pod]) == systems::fingerprint(&[&b.pod])
         };
         ours.len() == theirs.len() && self.own == other.own && ours.iter().zip(theirs).all(same)
     }
 
-    /// The template that can be tried on a cluster.
-    fn triable(&self) -> Option<&Template> {
-        let Body::Templates(templates) = &self.body else { return None };
-        templates.iter().find(|template| template.triable)
+    /// Whether both have the same labels, and the same `spec` apart from their templates.
+    pub(super) fn has_settings_of(&self, other: &Self) -> bool {
+        let fingerprint = |owner: &TemplateOwner| {
+            systems::fingerprint(&[&owner.settings.json["spec"], &owner.settings.json["metadata"]["labels"]])
+        };
+        self.owner().map(fingerprint) == other.owner().map(fingerprint)
     }
 
-    /// The pod to create in a dry run: the template's, as it would be after our own defaulting.
-    pub fn trial(&self, config: &Config) -> Option<Value> {
-        let template = self.triable()?;
+    /// Whether a controller is at work in the update from `old` to this.
+    pub(super) fn is_controller_update_of(&self, old: &Self, config: &Config) -> bool {
+        let (Some(new), Some(old)) = (self.owner(), old.owner()) else { return false };
+        systems::enabled(config).any(|system| system.is_controller_update(&old.settings, &new.settings))
+    }
+
+    /// The chart's install that this object would be part of, if it is being created.
+    pub(super) fn as_install(&self) -> Option<Install> {
+        self.owner().and_then(|owner| owner.system.install(&owner.settings, &self.namespace))
+    }
+
+    /// The pod to create in a dry run: the template's, as its controller would send it and after our own defaulting.
+    pub fn trial(&self, namespace: &str, config: &Config) -> Option<Value> {
+        let owner = self.owner()?;
+        let template = owner.templates.iter().find(|template| template.triable)?;
         let parsed: Pod = pod::parse(&template.pod).ok()?;
-        let mut pod = template.pod.clone();
-        let marks = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "dry-run-", "annotations": {annotations::DRY_RUN: "true"}}});
-        json_patch::merge(&mut pod, &marks);
+        // A label that is not valid has a finding at the field that it comes from.
+        let mut labels = owner.system.added_labels(&owner.settings, namespace);
+        labels.retain(|key, value| Syntax::QualifiedName.accepts(key) && Syntax::LabelValue.accepts(value));
+        let mut pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "dry-run-", "labels": labels}});
+        json_patch::merge(&mut pod, &template.pod);
+        json_patch::merge(&mut pod, &json!({"metadata": {"annotations": {annotations::DRY_RUN: "true"}}}));
         if let Some(policy) = mutate::new_policy(&parsed, config).filter(|_| template.role.has_own_policy()) {
             json_patch::merge(&mut pod, &json!({"spec": {"restartPolicy": policy.name()}}));
         }
+        pod["spec"].as_object_mut()?.retain(|key, _| !template.untried.contains(&key.as_str()));
         Some(pod)
+    }
+
+    /// Sets aside the refusals that hold for us, and by the config not for the pod's real sender.
+    pub fn apply_exemptions(&self, answers: &mut [Answer], config: &Config) {
+        let is_exempt =
+            self.owner().is_some_and(|owner| config.cluster.pod_security_exempt.contains(&owner.system.name()));
+        for answer in answers {
+            if is_exempt && matches!(answer, Answer::Refused { refusal: Refusal::PodSecurity, .. }) {
+                *answer = Answer::Exempt;
+            }
+        }
+    }
+
+    /// What the rules ask about the objects that its pods name.
+    pub fn template_lookups(&self) -> Vec<Lookup> {
+        let templates = self.owner().into_iter().flat_map(|owner| &owner.templates);
+        Lookups::asked_by(|lookups| templates.for_each(|template| validate::ask(template, lookups)))
+    }
+
+    /// What its system asks about the rest of it.
+    pub(super) fn settings_lookups(&self) -> Vec<Lookup> {
+        Lookups::asked_by(|lookups| {
+            if let Some(owner) = self.owner() {
+                owner.system.check_references(&owner.settings, lookups);
+            }
+        })
     }
 
     /// All findings, with paths in the object and after the config's overrides and the template's opt-outs.
     pub fn findings(&self, evidence: &Evidence, config: &Config) -> Vec<Finding> {
         let mut findings = self.own.clone();
         match &self.body {
-            Body::Pod(pod) => findings.extend(validate::pod(pod, config)),
-            Body::Templates(templates) => {
-                // One sink for all, so that its bound holds however many templates there are.
-                let sink = Sink::default();
-                for template in templates {
-                    let evidence = Some(evidence).filter(|_| template.triable);
-                    sink.extend(validate::template(template, evidence, config));
-                }
-                findings.extend(sink.into_findings());
-            }
+            Body::Unreadable => {}
+            Body::Pod(pod) => findings.extend(validate::pod(pod, evidence, config)),
+            Body::Templates(owner) => findings.extend(owner.findings(evidence, config)),
         }
         findings.retain_mut(|finding| match config.rules.get(&finding.rule) {
-            Some(level) => level.inspect(|severity| finding.severity = *severity).is_some(),
-            None => true,
+            Some(None) => false,
+            // A finding that is below its rule's severity is uncertain, and stays a warning.
+            Some(Some(level)) if finding.severity == finding.rule.severity() => {
+                finding.severity = *level;
+                true
+            }
+            _ => true,
         });
         findings.sort_by_key(|finding| finding.severity == Severity::Warning);
+        findings
+    }
+}
+
+impl TemplateOwner {
+    fn findings(&self, evidence: &Evidence, config: &Config) -> Vec<Finding> {
+        let mut of_settings = self.system.check_references(&self.settings, &Lookups::new(&evidence.found));
+        // One sink for all, so that its bound holds however many templates there are.
+        let sink = Sink::default();
+        for template in &self.templates {
+            // The first template's opt-outs hold for the settings too.
+            sink.extend(validate::template(template, std::mem::take(&mut of_settings), evidence, config));
+        }
+        let mut findings = sink.into_findings();
+        for finding in findings.iter_mut().filter(|finding| finding.rule == Rule::PodSecurity && finding.is_error()) {
+            let (fix, system) = (&finding.fix, self.system.name());
+            finding.fix = format!(
+                "{fix}; if the controller's user is exempt, add {system} to runner-gate's cluster.podSecurityExempt"
+            );
+        }
         findings
     }
 }

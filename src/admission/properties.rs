@@ -15,7 +15,7 @@ use crate::model::pod::{Amount, image};
 fn answers(body: &[u8], config: &Config) -> Option<(Outcome, [Vec<u8>; 2])> {
     let review = Review::parse(body).ok()?;
     let validation = ValidationRequest::of_review(&review, config);
-    if let Some(pod) = validation.as_ref().and_then(|validation| validation.trial(config)) {
+    if let Some(pod) = validation.as_ref().and_then(|validation| validation.trial("ci", config)) {
         assert!(pod["kind"] == "Pod", "{pod}");
     }
     let verdict =

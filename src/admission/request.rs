@@ -6,12 +6,13 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::review::{Object, Operation, Review};
-use super::{AdmittedObject, Evidence, Size, update};
+use super::{AdmittedObject, Evidence, Size, install, update};
 use crate::config::Config;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::finding::{Finding, Severity};
 use crate::model::kind::Kind;
+use crate::model::lookup::Lookup;
 use crate::model::pod::Pod;
 use crate::rules::annotations;
 
@@ -52,6 +53,8 @@ impl ValidationRequest {
             // Both are held at once, so the old object gets the room that the new one has left.
             let old = review.old_object.map(RawValue::get);
             validation.old = old.and_then(|old| read(kind, old, size + Size::of(old.as_bytes()), config));
+        } else {
+            validation.new.install = validation.new.as_install();
         }
         Some(validation)
     }
@@ -62,9 +65,27 @@ impl ValidationRequest {
     }
 
     /// The pod to try on the cluster: that of a new or changed template.
-    pub fn trial(&self, config: &Config) -> Option<Value> {
-        let unchanged = self.old.as_ref().is_some_and(|old| self.new.has_templates_of(old));
-        if unchanged { None } else { self.new.trial(config) }
+    pub fn trial(&self, namespace: &str, config: &Config) -> Option<Value> {
+        if self.keeps_templates() { None } else { self.new.trial(namespace, config) }
+    }
+
+    /// What the rules ask about other objects. Controllers update pools all the time, so only a change asks anything.
+    pub fn lookups(&self) -> Vec<Lookup> {
+        let keeps_templates = self.keeps_templates();
+        if keeps_templates && self.old.as_ref().is_some_and(|old| self.new.has_settings_of(old)) {
+            return Vec::new();
+        }
+        let mut lookups = self.new.settings_lookups();
+        if !keeps_templates {
+            let mut of_templates = self.new.template_lookups();
+            of_templates.retain(|lookup| !lookups.contains(lookup));
+            lookups.append(&mut of_templates);
+        }
+        lookups
+    }
+
+    fn keeps_templates(&self) -> bool {
+        self.old.as_ref().is_some_and(|old| self.new.has_templates_of(old))
     }
 
     /// The findings by the built-in rules alone.
@@ -79,6 +100,13 @@ impl ValidationRequest {
             // A controller that writes `4000m` back as `4` changes the wording of a fault, and adds none.
             let known = if self.new.has_templates_of(before) { findings.clone() } else { before.findings(old, config) };
             update::tolerate(&mut findings, &known, old);
+            // Refusing a controller's own update would wedge it. The Pod is still checked.
+            if self.new.is_controller_update_of(before, config) {
+                findings = findings.into_iter().map(Finding::into_warning).collect();
+            }
+        }
+        if let Some(install) = &self.new.install {
+            findings = install::decide(findings, install, config);
         }
         findings
     }
@@ -93,7 +121,7 @@ impl ValidationRequest {
 
 fn read(kind: Kind, text: &str, size: Size, config: &Config) -> Option<AdmittedObject> {
     if kind != Kind::Pod {
-        crate::systems::admitting(config, kind)?;
+        crate::systems::admitting_kind(config, kind).next()?;
     }
     if !text.starts_with('{') {
         let found = if text.starts_with('[') {
@@ -111,7 +139,7 @@ fn read(kind: Kind, text: &str, size: Size, config: &Config) -> Option<AdmittedO
             "make it smaller",
         ))
     };
-    if size.is_too_large(kind) {
+    if size.is_too_large(kind, config) {
         return Some(too_large());
     }
     // Pods come from the API server in a form that parses directly.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::Review;
 use super::mutate::Mutation;
 use crate::config::Mode;
+use crate::model::catalog::Rule;
 use crate::model::finding::{self, Finding};
 use crate::model::text;
 
@@ -87,11 +88,17 @@ impl Verdict {
         Self { outcome, findings: Vec::from_iter(warning), patch, mode }
     }
 
-    /// The errors that a denial shows, and the sentence on those that it leaves out.
+    /// Whether the finding is advice that belongs in the denial, since not every installer shows warnings.
+    fn is_advice(&self, finding: &Finding) -> bool {
+        self.outcome == Outcome::Denied && finding.rule == Rule::FirstInstall
+    }
+
+    /// The findings that a denial shows, and the sentence on those that it leaves out.
     fn shown(&self) -> (Vec<&Finding>, Option<String>) {
         let errors = || self.findings.iter().filter(|finding| finding.is_error());
-        let shown: Vec<&Finding> = errors().take(DENIAL_FINDINGS).collect();
+        let mut shown: Vec<&Finding> = errors().take(DENIAL_FINDINGS).collect();
         let left_out = finding::total(errors()) - shown.len();
+        shown.extend(self.findings.iter().filter(|finding| self.is_advice(finding)));
         (shown, (left_out > 0).then(|| left_out_sentence(left_out)))
     }
 
@@ -108,7 +115,7 @@ impl Verdict {
         let causes =
             shown.iter().map(|finding| cause(harmless(&finding.field.to_string()), harmless(&finding.explanation())));
         let left_out = left_out
-            .zip(shown.last())
+            .zip(shown.iter().rfind(|finding| finding.is_error()))
             .map(|(sentence, last)| cause("spec".to_owned(), format!("{sentence} [{}]", last.rule.id())));
         let (group, kind) = review.kind().map_or(("", ""), |kind| (kind.group(), kind.name()));
         json!({
@@ -124,6 +131,7 @@ impl Verdict {
         let due = || {
             self.findings
                 .iter()
+                .filter(|finding| !self.is_advice(finding))
                 .filter(|finding| self.mode == Mode::Warn || (self.mode == Mode::Enforce && !finding.is_error()))
         };
         let mut room = WARNING_BYTES;

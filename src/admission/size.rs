@@ -2,7 +2,9 @@
 
 use std::ops::Add;
 
+use crate::config::Config;
 use crate::model::kind::Kind;
+use crate::systems::{self, Admission};
 
 /// These bound the memory that one review can claim.
 const MOST_MAPS: usize = 32_000;
@@ -27,10 +29,9 @@ impl Size {
         size
     }
 
-    pub fn is_too_large(self, kind: Kind) -> bool {
-        // The pods of legacy ARC and Tekton are built piece by piece, which takes more room than the object does.
-        let rebuilt = [Kind::Runner, Kind::TaskRun].iter().any(|known| known.group() == kind.group());
-        let factor = if rebuilt { 2 } else { 1 };
+    pub fn is_too_large(self, kind: Kind, config: &Config) -> bool {
+        // A pod that is built piece by piece takes more room than its object does.
+        let factor = if systems::admitting_kind(config, kind).any(Admission::builds_pods) { 2 } else { 1 };
         self.maps * factor > MOST_MAPS || self.values * factor > MOST_VALUES
     }
 

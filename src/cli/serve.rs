@@ -50,6 +50,9 @@ pub struct DevArgs {
     /// Where ca.crt, tls.crt and tls.key are, or will be made
     #[arg(long, env = "RUNNER_GATE_CERT_DIR", default_value = "certs", value_name = "DIR")]
     cert_dir: PathBuf,
+    /// The Kubernetes version to judge for, such as 1.34 [default: none, so what depends on it only warns]
+    #[arg(long, env = "RUNNER_GATE_KUBE_VERSION", value_name = "VERSION", value_parser = crate::config::parse_kube_version)]
+    kube_version: Option<u32>,
     #[command(flatten)]
     common: CommonArgs,
 }
@@ -183,7 +186,7 @@ pub async fn dev(args: DevArgs) -> Result<ExitCode, Fatal> {
     super::print(&format!(
         "Try:\n  curl --cacert '{ca}' https://{address}/validate -H 'Content-Type: application/json' -d '{review}'\n"
     ))?;
-    let coverage = Coverage::fixed(Arc::clone(&process.config));
+    let coverage = Coverage::fixed(Arc::new(process.config.for_version(args.kube_version)));
     process.run(coverage, Backend::Standalone, Duration::ZERO).await.map(|()| ExitCode::SUCCESS)
 }
 
@@ -226,6 +229,7 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
         metrics: Arc::clone(&process.metrics),
         identity: format!("{}_{:08x}", crate::model::text::excerpt(&host, 100), fastrand::u32(..)),
     };
+    tokio::spawn(Arc::clone(&context.inspector).follow_version());
     let backend =
         Backend::Cluster { inspector: Arc::clone(&context.inspector), denials: Denials::start(context.clone()) };
     let lease = controller::Lease { namespace, name: args.name, duration: args.lease_duration.unsigned_abs() };

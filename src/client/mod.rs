@@ -3,6 +3,7 @@
 mod api;
 mod fence;
 mod list;
+mod lookups;
 mod namespaces;
 pub mod reachability;
 

@@ -62,6 +62,12 @@ impl<'a> Key<'a> {
         })
     }
 
+    /// A list of some of the `known` names.
+    pub fn names(&self, known: &[&'static str]) -> Result<Vec<&'static str>, Error> {
+        let choices: Vec<(&str, &str)> = known.iter().map(|name| (*name, *name)).collect();
+        self.items()?.iter().map(|key| key.choice(&choices)).collect()
+    }
+
     fn shown(&self) -> String {
         text::excerpt(&self.value.to_string(), 80)
     }

@@ -17,14 +17,8 @@ pub use crate::model::pod::RestartPolicy;
 /// Switches under `systems`, on by default.
 pub const SYSTEMS: &[&str] = &["scaleSets", "legacyArc", "tekton", "kueue", "labelled"];
 
-/// The opt-in CI systems under `presets`, each with the label key that marks its pods.
-pub const PRESETS: &[(&str, &str)] = &[
-    ("gitlab", "job.runner.gitlab.com/pod"),
-    ("buildkite", "buildkite.com/job-uuid"),
-    ("argo", "workflows.argoproj.io/workflow"),
-    ("jenkins", "jenkins/label"),
-    ("woodpecker", "woodpecker-ci.org/task-uuid"),
-];
+/// The opt-in CI systems under `presets`.
+pub const PRESETS: &[&str] = &["gitlab", "buildkite", "argo", "jenkins", "woodpecker"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -41,6 +35,15 @@ pub enum Mode {
     Warn,
     /// Log and count; no warning and no patch.
     Audit,
+}
+
+/// What happens to a pool with errors when a chart's first install creates it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FirstInstall {
+    /// Admit it only where the installer would answer a denial by uninstalling.
+    Auto,
+    Deny,
+    Warn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +71,7 @@ pub struct Config {
     /// Namespaces with these labels are covered as well as the listed ones.
     pub namespace_selector: Option<Selector>,
     pub restart_policy: RestartPolicy,
+    pub first_install: FirstInstall,
     /// `None` switches a rule off.
     pub rules: BTreeMap<Rule, Option<Severity>>,
     pub cleanup: Cleanup,
@@ -93,6 +97,8 @@ pub struct Cleanup {
 pub struct ClusterChecks {
     pub dry_run: bool,
     pub look_up_secrets: bool,
+    /// The systems whose controllers create pods as a user that Pod Security exempts.
+    pub pod_security_exempt: Vec<&'static str>,
     /// For all the calls of one review together.
     pub timeout: SignedDuration,
 }
@@ -113,6 +119,7 @@ impl Default for Config {
             log_tail: true,
             kube_minor: None,
             restart_policy: RestartPolicy::Never,
+            first_install: FirstInstall::Auto,
             rules: BTreeMap::new(),
             cleanup: Cleanup {
                 mode: CleanupMode::Act,
@@ -120,7 +127,12 @@ impl Default for Config {
                 total_per_minute: 30,
                 grace: grace.into_iter().map(|(class, grace)| (class.name(), grace)).collect(),
             },
-            cluster: ClusterChecks { dry_run: true, look_up_secrets: false, timeout: SignedDuration::from_secs(2) },
+            cluster: ClusterChecks {
+                dry_run: true,
+                look_up_secrets: false,
+                pod_security_exempt: Vec::new(),
+                timeout: SignedDuration::from_secs(2),
+            },
             enabled: SYSTEMS.to_vec(),
         }
     }
@@ -164,8 +176,22 @@ impl Config {
             || self.namespaces.iter().any(|covered| covered == namespace)
     }
 
+    /// The same settings, for a cluster of this minor version.
+    pub fn for_version(&self, kube_minor: Option<u32>) -> Self {
+        Self { kube_minor, ..self.clone() }
+    }
+
     /// Whether the system or preset of this name is on.
     pub fn enables(&self, name: &str) -> bool {
         self.enabled.contains(&name)
     }
+}
+
+/// The minor version in a Kubernetes version such as `1.33` or `v1.33.4-eks-1`.
+pub fn parse_kube_version(text: &str) -> Result<u32, String> {
+    let minor =
+        text.trim().trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split(['.', '-', '+']).next());
+    minor
+        .and_then(|minor| minor.parse().ok())
+        .ok_or_else(|| "use a Kubernetes version such as 1.34 or v1.34.3".to_owned())
 }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::key::Key;
-use super::{CleanupMode, Config, Error, Mode, PRESETS, RestartPolicy, SYSTEMS, grace_class};
+use super::{CleanupMode, Config, Error, FirstInstall, Mode, PRESETS, RestartPolicy, SYSTEMS, grace_class};
 use crate::model::catalog::Rule;
 use crate::model::cause::Cause;
 use crate::model::finding::Severity;
@@ -23,6 +23,7 @@ impl Config {
             "namespaces",
             "namespaceSelector",
             "restartPolicy",
+            "firstInstall",
             "rules",
             "cleanup",
             "cluster",
@@ -43,6 +44,13 @@ impl Config {
                     }
                 }
                 "restartPolicy" => config.restart_policy = key.choice(&RestartPolicy::CHOICES)?,
+                "firstInstall" => {
+                    config.first_install = key.choice(&[
+                        ("auto", FirstInstall::Auto),
+                        ("deny", FirstInstall::Deny),
+                        ("warn", FirstInstall::Warn),
+                    ])?;
+                }
                 "rules" => config.read_rules(&key)?,
                 "cleanup" => cleanup_mode = config.read_cleanup(&key)?,
                 "cluster" => config.read_cluster(&key)?,
@@ -53,12 +61,7 @@ impl Config {
                         }
                     }
                 }
-                _ => {
-                    let presets: Vec<(&str, &str)> = PRESETS.iter().map(|(name, _)| (*name, *name)).collect();
-                    for key in key.items()? {
-                        config.enabled.push(key.choice(&presets)?);
-                    }
-                }
+                _ => config.enabled.extend(key.names(PRESETS)?),
             }
         }
         let implied = if config.mode == Mode::Enforce { CleanupMode::Act } else { CleanupMode::Report };
@@ -108,10 +111,11 @@ impl Config {
     }
 
     fn read_cluster(&mut self, cluster: &Key<'_>) -> Result<(), Error> {
-        for (name, key) in cluster.entries(&["dryRun", "lookUpSecrets", "timeout"])? {
+        for (name, key) in cluster.entries(&["dryRun", "lookUpSecrets", "podSecurityExempt", "timeout"])? {
             match name {
                 "dryRun" => self.cluster.dry_run = key.switch()?,
                 "lookUpSecrets" => self.cluster.look_up_secrets = key.switch()?,
+                "podSecurityExempt" => self.cluster.pod_security_exempt = key.names(SYSTEMS)?,
                 _ => {
                     self.cluster.timeout = key.duration()?;
                     if self.cluster.timeout.is_zero() || self.cluster.timeout > SignedDuration::from_secs(25) {
@@ -161,6 +165,24 @@ mod tests {
         assert_eq!(cleanup.grace(Cause::SecretMissing), None);
         assert_eq!(cleanup.grace(Cause::Unschedulable), None);
         assert_eq!(cleanup.grace(Cause::NotRegistered), None);
+    }
+
+    #[test]
+    fn first_install_and_exemptions_are_read() {
+        let config = Config::parse("firstInstall: warn\ncluster: {podSecurityExempt: [scaleSets]}").unwrap();
+        assert_eq!((config.first_install, config.cluster.pod_security_exempt), (FirstInstall::Warn, vec!["scaleSets"]));
+        assert!(error("cluster: {podSecurityExempt: [scaleSet]}").ends_with("did you mean \"scaleSets\"?"));
+    }
+
+    #[test]
+    fn a_kubernetes_version_is_read_as_clusters_write_it() {
+        use crate::config::parse_kube_version;
+        for text in ["1.33", "v1.33.4", "v1.33.4-eks-1", "1.33+"] {
+            assert_eq!(parse_kube_version(text), Ok(33), "{text}");
+        }
+        for text in ["", "33", "2.1", "1.x", "1."] {
+            assert!(parse_kube_version(text).is_err(), "{text}");
+        }
     }
 
     #[test]

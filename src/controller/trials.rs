@@ -119,5 +119,5 @@ async fn inspect(context: &Context, owner: &Owner) -> Option<Inspection> {
     let object = context.api.get_same(id).await.ok()??;
     let case =
         ValidationRequest { kind: id.kind, new: AdmittedObject::read(id.kind, object, &context.config)?, old: None };
-    Some(context.inspector.inspect(&case, &id.namespace, &context.config).await)
+    Some(context.inspector.inspect_template(&case, &id.namespace, &context.config).await)
 }

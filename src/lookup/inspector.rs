@@ -1,29 +1,34 @@
 //! Asks the cluster about a template: the dry run and the look-ups, within one deadline.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
+use super::Known;
 use crate::admission::{self, Answer, Evidence, ValidationRequest};
 use crate::client::{Api, Error, Target};
-use crate::config::Config;
+use crate::config::{Config, parse_kube_version};
 use crate::metrics::Metrics;
 use crate::model::finding::Finding;
 use crate::model::kind::Kind;
-use crate::model::pod::{self, Pod};
+use crate::model::lookup::{Found, Lookup};
 use crate::model::refusal::Refusal;
-use crate::rules::references::{self, Needed};
 
 /// Templates tried at one time, and how many more may wait. Beyond that, the built-in rules decide.
 /// A Pod's own review takes no turn here, so a dry run's call back into the webhook never waits for itself.
 const RUNNING: usize = 8;
 const WAITING: usize = 24;
 /// Distinct objects looked up for one template.
-const LOOK_UPS: usize = 20;
+const LOOK_UPS: usize = 30;
+/// A control plane is upgraded while we run.
+const VERSION_INTERVAL: Duration = Duration::from_mins(5);
+const VERSION_RETRY: Duration = Duration::from_secs(5);
 
 /// A verdict, and what the cluster could not be asked.
 #[derive(Debug, Default)]
@@ -41,8 +46,11 @@ pub struct Inspector {
     metrics: Arc<Metrics>,
     admitted: Semaphore,
     running: Semaphore,
+    known: Known,
+    /// The cluster's minor version, or 0 until it has been learnt.
+    kube_minor: Arc<AtomicU32>,
     /// The missing permissions that the log has already named.
-    told: Mutex<HashSet<&'static str>>,
+    told: Mutex<HashSet<String>>,
 }
 
 impl Inspector {
@@ -52,39 +60,101 @@ impl Inspector {
             metrics,
             admitted: Semaphore::new(RUNNING + WAITING),
             running: Semaphore::new(RUNNING),
+            known: Known::default(),
+            kube_minor: Arc::default(),
             told: Mutex::default(),
         }
     }
 
+    /// One like this that takes these objects to exist, whatever the cluster says. It is cheap to make.
+    #[allow(dead_code, reason = "for `check`")]
+    pub fn with_known(&self, known: Known) -> Self {
+        Self {
+            known,
+            kube_minor: Arc::clone(&self.kube_minor),
+            ..Self::new(self.api.clone(), Arc::clone(&self.metrics))
+        }
+    }
+
+    /// Keeps the cluster's version up to date, for as long as the process runs.
+    pub async fn follow_version(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(if self.learn_version().await { VERSION_INTERVAL } else { VERSION_RETRY }).await;
+        }
+    }
+
+    async fn learn_version(&self) -> bool {
+        let minor = self.api.server_version().await.ok().and_then(|version| parse_kube_version(&version).ok());
+        minor.inspect(|minor| self.kube_minor.store(*minor, Ordering::Relaxed)).is_some()
+    }
+
+    /// What is known without a call.
+    fn prior_evidence(&self) -> Evidence {
+        let minor = self.kube_minor.load(Ordering::Relaxed);
+        Evidence { kube_minor: (minor > 0).then_some(minor), ..Evidence::default() }
+    }
+
+    /// The findings by the built-in rules for this cluster's version. It costs no call.
+    pub fn without_asking(&self, validation: &ValidationRequest, config: &Config) -> Vec<Finding> {
+        let evidence = self.prior_evidence();
+        validation.findings_with(&evidence, &evidence, config)
+    }
+
     /// The findings for `validation`, with the cluster's last word where it can be had within `config.cluster.timeout`.
     pub async fn inspect(&self, validation: &ValidationRequest, namespace: &str, config: &Config) -> Inspection {
+        self.gather(validation, validation.lookups(), namespace, config).await
+    }
+
+    /// Like [`Self::inspect`], but asks only about the pod. The look-ups for a pool's settings are too many to repeat for every pool.
+    pub async fn inspect_template(
+        &self,
+        validation: &ValidationRequest,
+        namespace: &str,
+        config: &Config,
+    ) -> Inspection {
+        self.gather(validation, validation.new.template_lookups(), namespace, config).await
+    }
+
+    async fn gather(
+        &self,
+        validation: &ValidationRequest,
+        lookups: Vec<Lookup>,
+        namespace: &str,
+        config: &Config,
+    ) -> Inspection {
         let deadline = Instant::now() + config.cluster.timeout.unsigned_abs();
-        let built_in = |gaps| Inspection { findings: validation.findings(config), gaps, ..Inspection::default() };
-        let Some(pod) = validation.trial(config).filter(|_| config.cluster.dry_run && !namespace.is_empty()) else {
+        if self.kube_minor.load(Ordering::Relaxed) == 0 {
+            let _ = timeout_at(deadline, self.learn_version()).await;
+        }
+        let built_in =
+            |gaps| Inspection { findings: self.without_asking(validation, config), gaps, ..Inspection::default() };
+        let pod = validation.trial(namespace, config);
+        if !config.cluster.dry_run || namespace.is_empty() || (pod.is_none() && lookups.is_empty()) {
             return built_in(Vec::new());
-        };
+        }
         let turn = async { Some((self.admitted.try_acquire().ok()?, self.running.acquire().await.ok()?)) };
         let Ok(Some(_turn)) = timeout_at(deadline, turn).await else {
             self.count("unanswered");
             return Inspection { unanswered: true, ..built_in(vec!["no dry run: too many at once".to_owned()]) };
         };
         let (mut gaps, mut lookup_gaps) = (Vec::new(), Vec::new());
-        let ((answers, unanswered), missing) = tokio::join!(
+        let ((mut answers, unanswered), mut found) = tokio::join!(
             self.dry_run(namespace, pod.clone(), deadline, &mut gaps),
-            self.look_up(namespace, &pod, deadline, config, &mut lookup_gaps)
+            self.look_up(namespace, lookups, deadline, config, &mut lookup_gaps)
         );
         gaps.append(&mut lookup_gaps);
-        let evidence = Evidence { answers, missing };
-        // Only a refusal raises the question whether the old template was refused as well.
-        let old_pod = validation
-            .old
-            .as_ref()
-            .filter(|_| !evidence.answers.is_empty() && evidence.created().is_none())
-            .and_then(|old| old.trial(config));
-        let mut old = Evidence::default();
-        if let Some(pod) = old_pod {
-            (old.answers, _) = self.dry_run(namespace, pod, deadline, &mut gaps).await;
+        validation.new.apply_exemptions(&mut answers, config);
+        for lookup in answers.iter().filter_map(|answer| answer.missing_object(pod.as_ref()?)) {
+            found.objects.extend(self.known.answer(&lookup, namespace).map(|objects| (lookup, objects)));
         }
+        let evidence = Evidence { answers, found, ..self.prior_evidence() };
+        // Only a refusal raises the question whether the old template was refused as well.
+        let is_refused = matches!(evidence.answers.last(), Some(Answer::Refused { .. }));
+        let old_pod = validation.old.as_ref().filter(|_| is_refused).and_then(|old| old.trial(namespace, config));
+        let old = Evidence {
+            answers: self.dry_run(namespace, old_pod, deadline, &mut gaps).await.0,
+            ..self.prior_evidence()
+        };
         Inspection { findings: validation.findings_with(&evidence, &old, config), evidence, gaps, unanswered }
     }
 
@@ -92,11 +162,12 @@ impl Inspector {
     async fn dry_run(
         &self,
         namespace: &str,
-        mut pod: Value,
+        pod: Option<Value>,
         deadline: Instant,
         gaps: &mut Vec<String>,
     ) -> (Vec<Answer>, bool) {
         let mut answers = Vec::new();
+        let Some(mut pod) = pod else { return (answers, false) };
         loop {
             let answer =
                 match timeout_at(deadline, self.api.try_pod(namespace, &pod)).await.unwrap_or(Err(Error::Timeout)) {
@@ -131,49 +202,58 @@ impl Inspector {
     async fn look_up(
         &self,
         namespace: &str,
-        pod: &Value,
+        mut lookups: Vec<Lookup>,
         deadline: Instant,
         config: &Config,
         gaps: &mut Vec<String>,
-    ) -> Vec<Finding> {
-        let mut needs = pod::parse::<Pod>(pod).map(|pod| references::needs(&pod.spec)).unwrap_or_default();
-        needs.retain(|need| need.kind != Needed::Secret || config.cluster.look_up_secrets);
-        let objects: BTreeSet<(Needed, &str)> = needs.iter().map(|need| (need.kind, need.name.as_str())).collect();
-        let reads = objects.into_iter().take(LOOK_UPS).map(|(needed, name)| async move {
-            let (kind, permission) = match needed {
-                Needed::ConfigMap => (Kind::ConfigMap, "get configmaps"),
-                Needed::Secret => (Kind::Secret, "get secrets"),
-                Needed::Claim => (Kind::PersistentVolumeClaim, "get persistentvolumeclaims"),
-            };
-            let read = timeout_at(deadline, self.api.get(Target::named(kind, namespace, name)))
-                .await
-                .unwrap_or(Err(Error::Timeout));
-            if read.as_ref().is_err_and(|error| error.code() == Some(403)) {
-                self.tell_once(permission, namespace, "references to them are not looked up there");
-            }
-            (needed, name, read.map(|object| object.as_ref().map(keys)))
+    ) -> Found {
+        lookups.retain(|lookup| lookup.kind() != Kind::Secret || config.cluster.look_up_secrets);
+        let reads = lookups.into_iter().take(LOOK_UPS).map(|lookup| async move {
+            let read = timeout_at(deadline, self.resolve(&lookup, namespace)).await.unwrap_or(Err(Error::Timeout));
+            (lookup, read)
         });
-        let mut findings = Vec::new();
-        for (kind, name, read) in join_all(reads).await {
+        let mut found = Found { namespace: namespace.to_owned(), ..Found::default() };
+        for (lookup, read) in join_all(reads).await {
             match read {
-                Ok(keys) => findings.extend(
-                    needs
-                        .iter()
-                        .filter(|need| need.kind == kind && need.name == name)
-                        .flat_map(|need| need.judge(keys.as_deref())),
-                ),
-                Err(error) => gaps.push(format!("no look-up of {name}: {error}")),
+                Ok(objects) => _ = found.objects.insert(lookup, objects),
+                Err(error) => {
+                    let is_forbidden = error.code() == Some(403);
+                    if is_forbidden {
+                        self.tell_once(&permission(&lookup), namespace, "that look-up is skipped");
+                    }
+                    if !is_forbidden || is_mounted(lookup.kind()) {
+                        gaps.push(format!("no look-up of {lookup}: {error}"));
+                    }
+                }
             }
         }
-        findings
+        found
+    }
+
+    async fn resolve(&self, lookup: &Lookup, namespace: &str) -> Result<Vec<Value>, Error> {
+        if let Some(objects) = self.known.answer(lookup, namespace) {
+            return Ok(objects);
+        }
+        let kind = lookup.kind();
+        let objects = match lookup {
+            Lookup::Named(_, name) | Lookup::Content(name) => {
+                let namespace = if kind.is_class() { "" } else { namespace };
+                Vec::from_iter(self.api.get(Target::named(kind, namespace, name)).await?)
+            }
+            Lookup::Namesakes(_, name) => {
+                self.api.search(kind, ("fieldSelector", &format!("metadata.name={name}"))).await?
+            }
+            Lookup::Labelled(_, selector) => self.api.search(kind, ("labelSelector", selector)).await?,
+        };
+        Ok(objects.iter().map(|object| lookup.trim(object)).collect())
     }
 
     fn count(&self, outcome: &'static str) {
         self.metrics.dry_runs.get_or_create(&[("outcome", outcome)]).inc();
     }
 
-    fn tell_once(&self, permission: &'static str, namespace: &str, consequence: &str) {
-        if self.told.lock().unwrap_or_else(PoisonError::into_inner).insert(permission) {
+    fn tell_once(&self, permission: &str, namespace: &str, consequence: &str) {
+        if self.told.lock().unwrap_or_else(PoisonError::into_inner).insert(permission.to_owned()) {
             tracing::warn!(
                 namespace = crate::model::text::excerpt(namespace, 63),
                 "missing the permission to {permission}: {consequence}"
@@ -190,11 +270,14 @@ fn refusal(error: &Error) -> Option<Answer> {
     Some(Answer::Refused { refusal, message: message.clone(), causes: causes.clone() })
 }
 
-/// The keys of a ConfigMap or Secret. Their values go no further.
-fn keys(object: &Value) -> Vec<String> {
-    ["data", "binaryData"]
-        .iter()
-        .filter_map(|field| object[field].as_object())
-        .flat_map(|entries| entries.keys().cloned())
-        .collect()
+fn permission(lookup: &Lookup) -> String {
+    match lookup {
+        Lookup::Named(..) | Lookup::Content(_) => format!("get {}", lookup.kind().plural()),
+        Lookup::Namesakes(..) | Lookup::Labelled(..) => format!("list {lookup}"),
+    }
+}
+
+/// Whoever manages a pool can be expected to read these. The other look-ups need rights that such a user often lacks.
+fn is_mounted(kind: Kind) -> bool {
+    matches!(kind, Kind::ConfigMap | Kind::Secret | Kind::PersistentVolumeClaim)
 }

@@ -37,11 +37,33 @@ pub struct Finding {
     pub fix: String,
     /// How many more findings of this rule were counted but not kept.
     pub more: usize,
+    /// The new text of the scalar at `field`, where there is one right answer.
+    pub replacement: Option<String>,
+    /// Set when the fault lies in a document that `field` only points to.
+    pub embedded: Option<Box<Embedded>>,
+}
+
+/// A field of a YAML document that a ConfigMap holds. A finding's `replacement` is then for this field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Embedded {
+    pub config_map: String,
+    pub key: String,
+    pub field: FieldPath,
 }
 
 impl Finding {
     pub fn new(rule: Rule, field: FieldPath, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { rule, severity: rule.severity(), field, message: message.into(), fix: fix.into(), more: 0 }
+        let (message, fix) = (message.into(), fix.into());
+        Self { rule, severity: rule.severity(), field, message, fix, more: 0, replacement: None, embedded: None }
+    }
+
+    pub fn replace_with(self, text: impl Into<String>) -> Self {
+        Self { replacement: Some(text.into()), ..self }
+    }
+
+    /// The same finding as a warning, for a fault that may not be one here.
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
     }
 
     pub fn is_error(&self) -> bool {
@@ -50,7 +72,11 @@ impl Finding {
 
     /// Everything but the field: `message; fix [rule]`.
     pub fn explanation(&self) -> String {
-        format!("{}; {} [{}]", self.message, self.fix, self.rule.id())
+        let place = self.embedded.as_deref().map(|Embedded { config_map, key, field }| {
+            let at = if field.0.is_empty() { String::new() } else { format!(", at {field}") };
+            format!("in ConfigMap {}, key {}{at}: ", text::quote(config_map), text::quote(key))
+        });
+        format!("{}{}; {} [{}]", place.unwrap_or_default(), self.message, self.fix, self.rule.id())
     }
 }
 

@@ -34,6 +34,12 @@ kinds! {
     Secret "" "v1" "secrets"
     ConfigMap "" "v1" "configmaps"
     PersistentVolumeClaim "" "v1" "persistentvolumeclaims"
+    ServiceAccount "" "v1" "serviceaccounts"
+    Role "rbac.authorization.k8s.io" "v1" "roles"
+    RoleBinding "rbac.authorization.k8s.io" "v1" "rolebindings"
+    StorageClass "storage.k8s.io" "v1" "storageclasses"
+    PriorityClass "scheduling.k8s.io" "v1" "priorityclasses"
+    RuntimeClass "node.k8s.io" "v1" "runtimeclasses"
     Job "batch" "v1" "jobs"
     StatefulSet "apps" "v1" "statefulsets"
     Lease "coordination.k8s.io" "v1" "leases"
@@ -48,6 +54,8 @@ kinds! {
     Runner "actions.summerwind.dev" "v1alpha1" "runners"
     TaskRun "tekton.dev" "v1" "taskruns"
     PipelineRun "tekton.dev" "v1" "pipelineruns"
+    Task "tekton.dev" "v1" "tasks"
+    Pipeline "tekton.dev" "v1" "pipelines"
     Workload "kueue.x-k8s.io" "v1beta2" "workloads"
     RunnerReport "runner-gate.io" "v1alpha1" "runnerreports"
 }
@@ -65,7 +73,13 @@ impl Kind {
 
     /// The version to use where [`Self::version`] is not served.
     pub fn older_version(self) -> Option<&'static str> {
-        (self == Self::Workload).then_some("v1beta1")
+        matches!(self, Self::Workload | Self::TaskRun | Self::PipelineRun | Self::Task | Self::Pipeline)
+            .then_some("v1beta1")
+    }
+
+    /// Whether this is a class that pods name, and that belongs to no namespace.
+    pub fn is_class(self) -> bool {
+        matches!(self, Self::StorageClass | Self::PriorityClass | Self::RuntimeClass)
     }
 
     pub fn api_version(self) -> String {

@@ -7,6 +7,7 @@ pub mod field;
 pub mod finding;
 pub mod json;
 pub mod kind;
+pub mod lookup;
 pub mod observed;
 pub mod pod;
 pub mod refusal;

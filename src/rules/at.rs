@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use super::versions::{Applies, NEWEST, OLDEST, Versions};
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Step};
 use crate::model::finding::Finding;
@@ -33,7 +34,7 @@ impl Sink {
     }
 
     pub fn root(&self) -> At<'_> {
-        At { sink: self, rule: Rule::Malformed, parent: None, step: None }
+        At { sink: self, rule: Rule::Malformed, versions: Versions::ALL, parent: None, step: None }
     }
 
     pub fn into_findings(self) -> Vec<Finding> {
@@ -69,6 +70,7 @@ enum Borrowed<'a> {
 pub struct At<'a> {
     sink: &'a Sink,
     rule: Rule,
+    versions: Versions,
     parent: Option<&'a At<'a>>,
     step: Option<Borrowed<'a>>,
 }
@@ -77,6 +79,32 @@ impl<'a> At<'a> {
     /// The same place, reporting under another rule.
     pub fn rule(self, rule: Rule) -> Self {
         Self { rule, ..self }
+    }
+
+    /// The same place, in a cluster of this minor version.
+    pub fn for_version(self, cluster: Option<u32>) -> Self {
+        Self { versions: Versions { cluster, ..self.versions }, ..self }
+    }
+
+    /// The cluster's minor version, if it is given and not older than those that the rules know.
+    pub fn version(&self) -> Option<u32> {
+        self.versions.cluster.filter(|minor| *minor >= OLDEST)
+    }
+
+    /// The same place, for faults that only exist from this minor version on.
+    pub fn since(self, minor: u32) -> Self {
+        Self { versions: Versions { first: minor.max(self.versions.first), ..self.versions }, ..self }
+    }
+
+    /// The same place, for faults that exist up to and including this minor version.
+    pub fn until(self, minor: u32) -> Self {
+        let last = Some(self.versions.last.map_or(minor, |last| last.min(minor)));
+        Self { versions: Versions { last, ..self.versions }, ..self }
+    }
+
+    /// The same place, for what the newest known version still keeps behind a feature gate.
+    pub fn until_released(self) -> Self {
+        self.until(NEWEST)
     }
 
     pub fn key(&'a self, key: &'a str) -> Self {
@@ -113,7 +141,38 @@ impl<'a> At<'a> {
 
     #[cold]
     pub fn report(&self, message: impl Into<String>, fix: impl Into<String>) {
-        self.sink.keep(self.rule, 1, || Finding::new(self.rule, self.path(), message, fix));
+        self.report_with(message, fix, None);
+    }
+
+    /// `replacement` is the value that belongs here, if there is one right answer.
+    #[cold]
+    pub fn report_with(&self, message: impl Into<String>, fix: impl Into<String>, replacement: Option<String>) {
+        let applies = self.versions.applies();
+        if applies == Applies::No {
+            return;
+        }
+        self.sink.keep(self.rule, 1, || {
+            let mut finding = Finding { replacement, ..Finding::new(self.rule, self.path(), message, fix) };
+            if let Some(versions) = self.versions.describe() {
+                finding.message = format!("{} ({versions})", finding.message);
+            }
+            if applies == Applies::Maybe { finding.into_warning() } else { finding }
+        });
+    }
+
+    /// Reports a value for which `guess` was meant, or else what to do `otherwise`.
+    pub fn report_slip(&self, message: impl Into<String>, guess: Option<&str>, otherwise: &str) {
+        self.report_with(
+            message,
+            guess.map_or_else(|| otherwise.to_owned(), text::did_you_mean),
+            guess.map(str::to_owned),
+        );
+    }
+
+    /// The nearest of `known`, while the searches for this pod last.
+    pub fn nearest<'k>(&self, name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
+        let searches = self.sink.suggestions.replace(self.sink.suggestions.get() + 1);
+        (searches < SUGGESTIONS).then(|| text::nearest(name, known)).flatten()
     }
 
     /// Reports an empty `value`, and says whether it is set.
@@ -148,14 +207,13 @@ impl<'a> At<'a> {
     #[cold]
     fn not_one_of(&self, value: &str, allowed: &[&str]) {
         let named: Vec<&str> = allowed.iter().copied().filter(|choice| !choice.is_empty()).collect();
-        let fix = text::nearest(value, named.iter().copied())
-            .map_or_else(|| format!("use {}", text::alternatives(&named)), text::did_you_mean);
         let problem = match text::hard_to_see(value) {
             _ if value.is_empty() => "is missing".to_owned(),
             Some(character) => format!("{} holds {character}", text::quote(value)),
             None => format!("{} is not a known value", text::quote(value)),
         };
-        self.report(problem, fix);
+        let guess = text::nearest(value, named.iter().copied()).filter(|_| !value.is_empty());
+        self.report_slip(problem, guess, &format!("use {}", text::alternatives(&named)));
     }
 
     /// Like [`Self::one_of`], for the value at `key` if there is one.
@@ -178,13 +236,17 @@ impl<'a> At<'a> {
 
     /// Reports that nothing of the kind `what` is called `name`, offering the nearest of `known`.
     pub fn unknown_name<'k>(&self, what: &str, name: &str, known: impl IntoIterator<Item = &'k str>, otherwise: &str) {
-        let searches = self.sink.suggestions.replace(self.sink.suggestions.get() + 1);
-        let guess = (searches < SUGGESTIONS).then(|| text::nearest(name, known)).flatten();
         let hidden = text::hard_to_see(name).map(|character| format!(", which holds {character}")).unwrap_or_default();
-        self.report(
-            format!("no {what} is named {}{hidden}", text::quote(name)),
-            guess.map_or_else(|| otherwise.to_owned(), text::did_you_mean),
-        );
+        let problem = format!("no {what} is named {}{hidden}", text::quote(name));
+        match self.nearest(name, known) {
+            // A name that is only a part of the value, or the key, is not the replacement for that value.
+            Some(guess) if !self.holds_name() => self.report(problem, text::did_you_mean(guess)),
+            guess => self.report_slip(problem, guess, otherwise),
+        }
+    }
+
+    fn holds_name(&self) -> bool {
+        matches!(self.step, Some(Borrowed::Key("name" | "containerName" | "volumeName" | "port")))
     }
 
     /// Reports `value` as taken unless it is the `first` of its kind.
@@ -226,11 +288,10 @@ impl<'a> At<'a> {
             None => {
                 let (number, unit) = quantity.parts();
                 let prefix = unit.trim().trim_end_matches(['b', 'B']).trim_end_matches(['i', 'I']).to_ascii_uppercase();
-                let fix = match prefix.as_str() {
-                    "K" | "M" | "G" | "T" if number.len() < 20 => format!("write {number}{prefix}i"),
-                    _ => "write it like 2, 500m or 4Gi".to_owned(),
-                };
-                self.report(format!("{} is not a quantity", text::quote(&quantity.0)), fix);
+                let is_size = matches!(prefix.as_str(), "K" | "M" | "G" | "T") && (1..20).contains(&number.len());
+                let size = is_size.then(|| format!("{number}{prefix}i")).filter(|size| Amount::parse(size).is_some());
+                let fix = format!("write {}", size.as_deref().unwrap_or("it like 2, 500m or 4Gi"));
+                self.report_with(format!("{} is not a quantity", text::quote(&quantity.0)), fix, size);
             }
         }
         None

@@ -3,13 +3,16 @@
 pub mod annotations;
 mod api;
 mod at;
+mod gated;
 mod node;
 pub mod references;
 pub mod runner;
 #[cfg(test)]
 pub mod testing;
+mod versions;
 
 pub use at::{At, Sink};
+pub use gated::{container_restart_policies, dropped_fields, gated_fields};
 
 use crate::model::pod::{Container, Pod, PodSpec};
 
@@ -21,6 +24,7 @@ pub fn api(at: At<'_>, pod: &Pod) {
 /// What the API server accepts and a node cannot start.
 pub fn node(at: At<'_>, pod: &Pod) {
     node::check(at.key("spec"), &pod.spec);
+    node::labels::check(at, pod);
 }
 
 /// Visits regular and init containers alike. `at` is the pod's `spec`.

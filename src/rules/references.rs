@@ -1,134 +1,112 @@
-//! The ConfigMaps, Secrets and claims that a pod cannot start without.
+//! The ConfigMaps, Secrets, claims and storage classes that a pod cannot start without.
 
-use super::{At, Sink, each_container};
+use super::{At, each_container};
 use crate::model::catalog::Rule;
-use crate::model::field::FieldPath;
-use crate::model::finding::Finding;
-use crate::model::pod::{Files, PodSpec, Syntax};
-use crate::model::text::{self, quote};
+use crate::model::kind::Kind;
+use crate::model::lookup::{self, Lookups, Presence};
+use crate::model::pod::{Files, PodSpec, Reference};
+use crate::model::text::quote;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Needed {
-    ConfigMap,
-    Secret,
-    Claim,
-}
-
-/// One use of another object in the pod's namespace.
-#[derive(Debug)]
-pub struct Need {
-    pub kind: Needed,
-    pub name: String,
-    field: FieldPath,
-    /// The keys that it must have, and where each is named.
-    keys: Vec<(String, FieldPath)>,
-}
-
-impl Need {
-    /// The findings, given the keys that the object has, or `None` if it does not exist.
-    pub fn judge(&self, present: Option<&[String]>) -> Vec<Finding> {
-        let (rule, kind) = match self.kind {
-            Needed::ConfigMap => (Rule::MissingConfigMap, "ConfigMap"),
-            Needed::Secret => (Rule::MissingSecret, "Secret"),
-            Needed::Claim => (Rule::MissingClaim, "PersistentVolumeClaim"),
-        };
-        let object = format!("{kind} {}", quote(&self.name));
-        let Some(present) = present else {
-            return vec![Finding::new(
-                rule,
-                self.field.clone(),
-                format!("{object} does not exist"),
-                "create it in this namespace",
-            )];
-        };
-        let missing = self.keys.iter().filter(|(key, _)| !present.contains(key));
-        missing
-            .map(|(key, field)| {
-                let guess = text::nearest(key, present.iter().map(String::as_str));
-                Finding::new(
-                    rule,
-                    field.clone(),
-                    format!("{object} has no key {}", quote(key)),
-                    guess.map_or("add it".to_owned(), text::did_you_mean),
-                )
-            })
-            .collect()
-    }
-}
-
-/// The first references that are not optional. The bounds keep one review from causing many calls.
-pub fn needs(spec: &PodSpec) -> Vec<Need> {
-    const MOST: usize = 200;
-    let sink = Sink::default();
-    let root = sink.root();
-    let at = root.key("spec");
-    let mut needs = Vec::new();
-    let mut need = |kind: Needed, at: At<'_>, name: &str, keys: Vec<(String, FieldPath)>| {
-        if needs.len() < MOST && Syntax::DnsSubdomain.accepts(name) {
-            needs.push(Need { kind, name: name.to_owned(), field: at.path(), keys });
-        }
-    };
+/// `at` is the pod's `spec`. Optional references are not looked up.
+pub fn check(at: At<'_>, spec: &PodSpec, lookups: &Lookups<'_>) {
+    let required = |reference: &&Reference| !reference.optional;
     each_container(at, spec, |at, container| {
         at.each("env", &container.env, |at, variable| {
             let (at, Some(source)) = (at.key("valueFrom"), &variable.value_from) else { return };
             for (kind, key, used) in [
-                (Needed::ConfigMap, "configMapKeyRef", &source.config_map_key_ref),
-                (Needed::Secret, "secretKeyRef", &source.secret_key_ref),
+                (Kind::ConfigMap, "configMapKeyRef", &source.config_map_key_ref),
+                (Kind::Secret, "secretKeyRef", &source.secret_key_ref),
             ] {
-                at.some(key, used.as_ref().filter(|used| !used.optional), |at, used| {
-                    need(kind, at.key("name"), &used.name, vec![(used.key.to_string(), at.key("key").path())]);
+                at.some(key, used.as_ref().filter(required), |at, used| {
+                    if let Some(found) = find(at.key("name"), kind, &used.name, lookups) {
+                        found.needs_key(at.key("key"), &used.key);
+                    }
                 });
             }
         });
         at.each("envFrom", &container.env_from, |at, import| {
             for (kind, key, used) in [
-                (Needed::ConfigMap, "configMapRef", &import.config_map_ref),
-                (Needed::Secret, "secretRef", &import.secret_ref),
+                (Kind::ConfigMap, "configMapRef", &import.config_map_ref),
+                (Kind::Secret, "secretRef", &import.secret_ref),
             ] {
-                at.some(key, used.as_ref().filter(|used| !used.optional), |at, used| {
-                    need(kind, at.key("name"), &used.name, Vec::new());
+                at.some(key, used.as_ref().filter(required), |at, used| {
+                    find(at.key("name"), kind, &used.name, lookups);
                 });
             }
         });
     });
     at.each("imagePullSecrets", &spec.image_pull_secrets, |at, secret| {
-        need(Needed::Secret, at.key("name"), &secret.name, Vec::new());
+        find(at.key("name"), Kind::Secret, &secret.name, lookups);
     });
     at.each("volumes", &spec.volumes, |at, volume| {
         at.some("persistentVolumeClaim", volume.persistent_volume_claim.as_ref(), |at, claim| {
-            need(Needed::Claim, at.key("claimName"), &claim.claim_name, Vec::new());
+            find(at.key("claimName"), Kind::PersistentVolumeClaim, &claim.claim_name, lookups);
         });
-        let mut mounted = |at: At<'_>, config_map: Option<&Files>, secret: Option<&Files>| {
-            for (kind, key, files) in [(Needed::ConfigMap, "configMap", config_map), (Needed::Secret, "secret", secret)]
-            {
-                at.some(key, files.filter(|files| !files.optional), |at, files| {
-                    let mut keys = Vec::new();
-                    at.each("items", &files.items[..files.items.len().min(MOST)], |at, item| {
-                        keys.push((item.key.to_string(), at.key("key").path()));
-                    });
-                    let (key, name) = if files.secret_name.is_empty() {
-                        ("name", &files.name)
-                    } else {
-                        ("secretName", &files.secret_name)
-                    };
-                    need(kind, at.key(key), name, keys);
-                });
-            }
-        };
-        mounted(at, volume.config_map.as_deref(), volume.secret.as_deref());
+        at.some("ephemeral", volume.own_claim(), |at, claim| {
+            let at = at.key("volumeClaimTemplate");
+            find(at.key("spec").key("storageClassName"), Kind::StorageClass, &claim.storage_class_name, lookups);
+        });
+        mounted(at, volume.config_map.as_deref(), volume.secret.as_deref(), lookups);
         at.some("projected", volume.projected.as_ref(), |at, projected| {
             at.each("sources", &projected.sources, |at, source| {
-                mounted(at, source.config_map.as_ref(), source.secret.as_ref());
+                mounted(at, source.config_map.as_ref(), source.secret.as_ref(), lookups);
             });
         });
     });
-    needs
+}
+
+fn mounted(at: At<'_>, config_map: Option<&Files>, secret: Option<&Files>, lookups: &Lookups<'_>) {
+    for (kind, key, files) in [(Kind::ConfigMap, "configMap", config_map), (Kind::Secret, "secret", secret)] {
+        at.some(key, files.filter(|files| !files.optional), |at, files| {
+            let (key, name) =
+                if files.secret_name.is_empty() { ("name", &files.name) } else { ("secretName", &files.secret_name) };
+            if let Some(found) = find(at.key(key), kind, name, lookups) {
+                at.each("items", &files.items, |at, item| found.needs_key(at.key("key"), &item.key));
+            }
+        });
+    }
+}
+
+struct Existing<'a> {
+    kind: Kind,
+    name: &'a str,
+    object: &'a serde_json::Value,
+}
+
+/// Reports an object that does not exist, and returns one that does.
+fn find<'a>(at: At<'_>, kind: Kind, name: &'a str, lookups: &Lookups<'a>) -> Option<Existing<'a>> {
+    match lookups.named(kind, name) {
+        Presence::Present(object) => return Some(Existing { kind, name, object }),
+        Presence::Absent => {
+            let missing = lookup::missing(kind, name, at.path());
+            at.rule(missing.rule).report(missing.message, missing.fix);
+        }
+        Presence::Unknown => {}
+    }
+    None
+}
+
+impl Existing<'_> {
+    fn needs_key(&self, at: At<'_>, key: &str) {
+        if !lookup::has_key(self.object, key) {
+            let problem = format!("{} {} has no key {}", self.kind.name(), quote(self.name), quote(key));
+            at.rule(Rule::of_missing(self.kind)).report_slip(
+                problem,
+                at.nearest(key, lookup::keys(self.object)),
+                "add it",
+            );
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
+    use crate::model::lookup::{Found, Lookup};
     use crate::model::pod::{self, Pod};
+    use crate::rules::Sink;
     use crate::rules::testing::*;
 
     #[test]
@@ -136,13 +114,15 @@ mod tests {
         let pod = container(
             "env: [{name: A, valueFrom: {secretKeyRef: {name: a, key: tokn}}}], envFrom: [{secretRef: {name: b, optional: true}}]",
         );
-        let needs = needs(&pod::parse::<Pod>(&pod).unwrap().spec);
-        assert_eq!(needs.len(), 1);
-        assert_eq!(
-            places(&needs[0].judge(None)),
-            ["cluster/secret spec.containers[0].env[0].valueFrom.secretKeyRef.name"]
-        );
-        assert_eq!(needs[0].judge(Some(&["token".to_owned()]))[0].fix, "did you mean \"token\"?");
-        assert_eq!(needs[0].judge(Some(&["tokn".to_owned()])), []);
+        let pod: Pod = pod::parse(&pod).unwrap();
+        let run = |lookups: &Lookups<'_>| Sink::collect(|at| check(at.key("spec"), &pod.spec, lookups));
+        let secret = Lookup::Named(Kind::Secret, "a".to_owned());
+        assert_eq!(Lookups::asked_by(|lookups| assert_eq!(run(lookups), [])), std::slice::from_ref(&secret));
+        let given = |objects: &[Value]| {
+            run(&Lookups::new(&Found { objects: [(secret.clone(), objects.to_vec())].into(), ..Found::default() }))
+        };
+        assert_eq!(places(&given(&[])), ["cluster/secret spec.containers[0].env[0].valueFrom.secretKeyRef.name"]);
+        assert_eq!(given(&[json!({"data": {"token": null}})])[0].fix, "did you mean \"token\"?");
+        assert_eq!(given(&[json!({"data": {"tokn": null}})]), []);
     }
 }

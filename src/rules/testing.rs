@@ -24,9 +24,16 @@ pub fn container(fields: &str) -> Value {
     pod
 }
 
+/// The findings on Kubernetes 1.34, from which the recorded verdicts come.
 pub fn findings(pod: &Value) -> Vec<Finding> {
+    findings_on(Some(34), pod)
+}
+
+pub fn findings_on(kube_minor: Option<u32>, pod: &Value) -> Vec<Finding> {
     let pod: Pod = pod::parse(pod).unwrap();
     Sink::collect(|at| {
+        let at = at.for_version(kube_minor);
+        super::container_restart_policies(at, &pod);
         super::api(at, &pod);
         super::node(at, &pod);
     })

@@ -1,22 +1,97 @@
 //! What admission asks of a CI system.
 
+use std::fmt;
+
+use serde_json::Value;
+
 use super::{Object, System, Template, enabled};
 use crate::config::Config;
+use crate::model::finding::Finding;
 use crate::model::kind::Kind;
+use crate::model::lookup::Lookups;
+use crate::model::pod::{Map, RestartPolicy};
+
+/// When a template's `restartPolicy` is ours to set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Defaulting {
+    /// Only when it is unset, so that what its author wrote stays. An update counts if it changes the template anyway.
+    WhenUnset,
+    /// When it is unset or `Always`, and only as the object is created.
+    OnCreate,
+}
+
+/// A chart's first install, of which an object is part.
+#[derive(Clone, Debug)]
+pub struct Install {
+    /// The installer answers a denial by uninstalling, with no person to stop it.
+    pub uninstalls_on_failure: bool,
+    /// What a person should do after a denial.
+    pub how_to_retry: Option<String>,
+}
 
 pub trait Admission: System {
-    /// The kinds whose templates it checks.
+    /// The kinds whose templates it checks. Several systems may list one kind.
     fn admitted(&self) -> &'static [Kind] {
         &[]
     }
 
-    /// The pods that an object of an admitted kind would become. None if the object is not a runner's.
-    fn templates(&self, _object: Object) -> Vec<Template> {
+    /// Whether this object of an admitted kind is its own.
+    fn claims(&self, _object: &Value) -> bool {
+        true
+    }
+
+    /// The pods that the object would become. They are moved out of it, and its other settings stay.
+    fn templates(&self, _object: &mut Object) -> Vec<Template> {
         Vec::new()
+    }
+
+    /// Whether it puts those pods together from many fields.
+    fn builds_pods(&self) -> bool {
+        false
+    }
+
+    /// The labels that its controller gives a pod beside those of the template. Policies may select by them.
+    fn added_labels(&self, _object: &Object, _namespace: &str) -> Map {
+        Map::new()
+    }
+
+    /// The findings in the object's settings that depend on other objects.
+    fn check_references(&self, _object: &Object, _lookups: &Lookups<'_>) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// Whether this change, to an object of any system, is a controller's own work.
+    fn is_controller_update(&self, _old: &Object, _new: &Object) -> bool {
+        false
+    }
+
+    /// For an object that is being created, the install that it is part of.
+    fn install(&self, _object: &Object, _namespace: &str) -> Option<Install> {
+        None
+    }
+
+    fn defaulting(&self, _kind: Kind) -> Option<Defaulting> {
+        None
+    }
+
+    /// The only `restartPolicy` with which this object is valid.
+    fn required_policy(&self, _object: &Value) -> Option<RestartPolicy> {
+        None
     }
 }
 
-/// The system that checks objects of this kind.
-pub fn admitting(config: &Config, kind: Kind) -> Option<&'static dyn Admission> {
-    enabled(config).find(|system| system.admitted().contains(&kind)).map(|system| system as &dyn Admission)
+impl fmt::Debug for dyn Admission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// The systems that may claim an object of this kind.
+pub fn admitting_kind(config: &Config, kind: Kind) -> impl Iterator<Item = &'static dyn Admission> {
+    enabled(config).filter(move |system| system.admitted().contains(&kind)).map(|system| system as &dyn Admission)
+}
+
+/// The system that checks this object: the first that claims it.
+pub fn admitting(config: &Config, kind: Kind, object: &Value) -> Option<&'static dyn Admission> {
+    admitting_kind(config, kind).find(|system| system.claims(object))
 }

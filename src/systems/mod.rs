@@ -12,7 +12,8 @@ mod reconciliation;
 mod tekton;
 mod template;
 
-pub use self::admission::*;
+pub use self::admission::{Admission, Defaulting, Install, admitting, admitting_kind};
+pub use self::arc::admission::workflow_pod;
 pub use self::fingerprint::fingerprint;
 pub use self::labelled::JOB_PODS;
 pub use self::ownership::{Ownership, Pool, RemovalMethod};

@@ -3,7 +3,15 @@
 use std::sync::LazyLock;
 
 use super::{Admission, PodLabel, Reconciliation, Role, System};
-use crate::config::PRESETS;
+
+/// Each preset's name in the config, with the label key that marks its pods.
+pub const PRESETS: &[(&str, &str)] = &[
+    ("gitlab", "job.runner.gitlab.com/pod"),
+    ("buildkite", "buildkite.com/job-uuid"),
+    ("argo", "workflows.argoproj.io/workflow"),
+    ("jenkins", "jenkins/label"),
+    ("woodpecker", "woodpecker-ci.org/task-uuid"),
+];
 
 pub struct Preset {
     name: &'static str,
@@ -30,3 +38,11 @@ impl System for Preset {
 impl Admission for Preset {}
 
 impl Reconciliation for Preset {}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_config_knows_each_preset() {
+        assert!(super::PRESETS.iter().map(|(name, _)| name).eq(crate::config::PRESETS));
+    }
+}

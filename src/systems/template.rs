@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Origins};
 use crate::model::finding::Finding;
 use crate::model::kind::Kind;
@@ -35,7 +36,7 @@ pub fn template_root(kind: Kind) -> &'static str {
     match kind {
         Kind::EphemeralRunnerSet => "spec.ephemeralRunnerSpec",
         Kind::EphemeralRunner => "spec",
-        Kind::Pod | Kind::Runner | Kind::TaskRun | Kind::PipelineRun => "",
+        Kind::Pod | Kind::Runner | Kind::TaskRun | Kind::PipelineRun | Kind::Task | Kind::Pipeline => "",
         _ => "spec.template",
     }
 }
@@ -67,6 +68,12 @@ pub struct Template {
     pub role: Role,
     /// The pod is whole and belongs in the object's namespace, so it can be tried there.
     pub triable: bool,
+    /// The fields of its `spec` that a dry run leaves out, because they would fare otherwise there than in the real pod.
+    pub untried: &'static [&'static str],
+    /// The pod belongs in the object's namespace, so what it names can be looked up there.
+    pub is_in_namespace: bool,
+    /// The rules that cannot be sure of this pod.
+    pub warn_only: &'static [Rule],
     /// Values may hold `$(variables)` that are replaced later.
     pub has_variables: bool,
     /// What the system itself found, with paths in the user's object.
@@ -84,7 +91,17 @@ impl Template {
             ("metadata".to_owned(), or_empty(metadata)),
             ("spec".to_owned(), or_empty(spec)),
         ]));
-        Self { pod, origins: Origins::under(root), role, triable: true, has_variables: false, findings: Vec::new() }
+        Self {
+            pod,
+            origins: Origins::under(root),
+            role,
+            triable: true,
+            untried: &[],
+            is_in_namespace: true,
+            warn_only: &[],
+            has_variables: false,
+            findings: Vec::new(),
+        }
     }
 
     /// The ordinary pod template at `root`.

@@ -175,6 +175,7 @@ impl Webhook {
             Backend::Cluster { inspector, .. } if ask_cluster => {
                 Box::pin(inspector.inspect(validation, &validation.new.namespace, config)).await.findings
             }
+            Backend::Cluster { inspector, .. } => inspector.without_asking(validation, config),
             _ => validation.findings(config),
         };
         if !matches!(self.backend, Backend::Standalone) {

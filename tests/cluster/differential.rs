@@ -8,8 +8,8 @@ use crate::support::objects::{creating, errors, template};
 use crate::support::{Api, Cluster, Gate, Reply, merged, text};
 use crate::variations::Variations;
 
-/// The version that the rules describe.
-const EXACT_VERSION: u32 = 34;
+/// The version on which every seed pod is valid.
+const SEED_VERSION: u32 = 34;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -60,13 +60,18 @@ fn at_size_limits() -> impl Iterator<Item = Value> {
 fn the_api_rules_agree_with_the_api_server() {
     // These plugins refuse a pod for what the cluster lacks, before it is validated.
     let cluster = Cluster::bare(&["--disable-admission-plugins=ServiceAccount,Priority,RuntimeClass"]);
-    let judges = Judges { api: cluster.namespace("differential"), gate: Gate::dev("") };
-    let exact = cluster.minor_version() == EXACT_VERSION;
+    let minor = cluster.minor_version();
+    let gate = Gate::dev_with("", |command| _ = command.arg(format!("--kube-version=1.{minor}")));
+    let judges = Judges { api: cluster.namespace("differential"), gate };
     let variations = Variations::load();
     let mut seeds = variations.seeds.clone();
     seeds.retain(|seed| {
         let (reply, errors) = judges.judge(seed);
-        assert!(errors.is_empty() && (reply.is_success() || !exact), "{seed}: {errors:?} {}", reply.message());
+        assert!(
+            errors.is_empty() == reply.is_success() && (reply.is_success() || minor != SEED_VERSION),
+            "{seed}: {errors:?} {}",
+            reply.message()
+        );
         reply.is_success()
     });
 
@@ -99,7 +104,5 @@ fn the_api_rules_agree_with_the_api_server() {
 
     println!("{cases} cases, {accepted} accepted by both, {} disagreements", disagreements.len());
     assert!(accepted > cases / 5 && accepted < cases * 4 / 5, "the variations are lopsided");
-    // Other versions have other fields and feature gates. There the dry run corrects the rules.
-    let allowed = if exact { 0 } else { cases / 10 };
-    assert!(disagreements.len() as u64 <= allowed, "{}", disagreements.join("\n\n"));
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n\n"));
 }

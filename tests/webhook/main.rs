@@ -7,6 +7,7 @@
 mod support;
 
 mod bad_input;
+mod first_install;
 mod observing;
 mod restart_policy;
 mod settings;

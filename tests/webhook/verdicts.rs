@@ -56,7 +56,7 @@ fn unknown_kinds_and_fields_pass_and_other_pods_get_no_runner_rules() {
 
 #[test]
 fn templates_get_the_recorded_verdicts_of_an_api_server() {
-    let gate = Gate::dev("");
+    let gate = Gate::dev_with("", |command| _ = command.args(["--kube-version", "1.34"]));
     let recording = read(&project_path("tests/data/pod-verdicts.jsonl"));
     let cases: Vec<Value> = recording.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(cases.len() > 1800);

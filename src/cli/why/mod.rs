@@ -45,8 +45,7 @@ pub struct WhyArgs {
 pub async fn run(args: WhyArgs) -> Result<ExitCode, Fatal> {
     let api = args.cluster.connect().await?;
     let namespace = if args.all_namespaces { "" } else { api.default_namespace() };
-    let presets: Vec<&str> = PRESETS.iter().map(|(name, _)| *name).collect();
-    let config = Config::parse(&json!({"presets": presets}).to_string())
+    let config = Config::parse(&json!({"presets": PRESETS}).to_string())
         .map_err(Fatal::while_("cannot switch the presets on"))?;
     let reading = read(&api, namespace, &config).await?;
     let answer = explain::explain(&reading, args.name.as_deref(), &config, Timestamp::now());

@@ -2,15 +2,15 @@
 
 use serde::de::IgnoredAny;
 
-use super::{Map, Port, Quantity, Text, Unread};
+use super::{Map, Port, Private, Quantity, Text};
 
 model! {
     struct Container {
         name: Text,
         image: Text,
         image_pull_policy: Text,
-        command: Vec<Unread>,
-        args: Vec<Unread>,
+        command: Vec<Private>,
+        args: Vec<Private>,
         working_dir: Text,
         ports: Vec<ContainerPort>,
         env: Vec<EnvVar>,
@@ -18,12 +18,14 @@ model! {
         resources: Resources,
         resize_policy: Vec<ResizePolicy>,
         restart_policy: Option<Text>,
+        restart_policy_rules: Vec<RestartRule>,
         volume_mounts: Vec<Mount>,
         volume_devices: Vec<Device>,
         liveness_probe: Option<Box<Probe>>,
         readiness_probe: Option<Box<Probe>>,
         startup_probe: Option<Box<Probe>>,
         lifecycle: Option<Box<Lifecycle>>,
+        termination_message_path: Text,
         termination_message_policy: Text,
         security_context: Option<Box<SecurityContext>>,
     }
@@ -39,7 +41,7 @@ model! {
 
     struct EnvVar {
         name: Text,
-        value: Unread,
+        value: Private,
         value_from: Option<Box<EnvSource>>,
     }
 
@@ -48,6 +50,22 @@ model! {
         resource_field_ref: Option<ResourceFieldRef>,
         config_map_key_ref: Option<Reference>,
         secret_key_ref: Option<Reference>,
+        file_key_ref: Option<FileKeyRef>,
+    }
+
+    struct FileKeyRef {
+        volume_name: Text,
+        path: Text,
+        key: Text,
+    }
+
+    struct RestartRule {
+        action: Text,
+        exit_codes: Option<ExitCodes>,
+    }
+
+    struct ExitCodes {
+        operator: Text,
     }
 
     struct FieldRef {
@@ -129,7 +147,7 @@ model! {
     }
 
     struct Exec {
-        command: Vec<Unread>,
+        command: Vec<Private>,
     }
 
     struct Endpoint {
@@ -198,6 +216,24 @@ impl Container {
     /// For an init container: whether it keeps running beside the others.
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy.as_deref() == Some("Always")
+    }
+
+    /// The env entry of this name that counts, which is the last.
+    pub fn variable(&self, name: &str) -> Option<(usize, &EnvVar)> {
+        self.env.iter().enumerate().rfind(|(_, variable)| variable.name == name)
+    }
+
+    /// Whether the variable is sure to be unset or empty, unless the image sets it.
+    pub fn lacks_variable(&self, name: &str) -> bool {
+        match self.variable(name) {
+            Some((_, variable)) => !variable.value.is_set() && variable.value_from.is_none(),
+            None => self.env_from.is_empty(),
+        }
+    }
+
+    /// The command and its arguments.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.command.iter().chain(&self.args).map(Private::reveal)
     }
 
     pub fn probes(&self) -> impl Iterator<Item = (&'static str, &Probe)> {

@@ -64,6 +64,14 @@ pub fn repository(reference: &str) -> Result<&str, Error> {
     Ok(name)
 }
 
+/// The reference without its URL scheme and with its name in lowercase, if that makes it valid. A tag keeps its case.
+pub fn repair(reference: &str) -> Option<String> {
+    let bare = reference.split_once("://").map_or(reference, |(_, rest)| rest);
+    let last_part = bare.rfind('/').map_or(0, |slash| slash + 1);
+    let (name, rest) = bare.split_at(bare[last_part..].find([':', '@']).map_or(bare.len(), |end| last_part + end));
+    Some(format!("{}{rest}", name.to_ascii_lowercase())).filter(|repaired| repository(repaired).is_ok())
+}
+
 fn check_name(name: &str) -> Result<(), Error> {
     let looks_like_host =
         |first: &str| first == "localhost" || first.bytes().any(|b| matches!(b, b'.' | b':' | b'A'..=b'Z'));
@@ -148,6 +156,8 @@ mod tests {
     #[test]
     fn names_the_fault() {
         assert_eq!(repository("ghcr.io/Acme/runner"), Err(Error::Uppercase));
+        assert_eq!(repair("https://ghcr.io/Acme/runner:V1").unwrap(), "ghcr.io/acme/runner:V1");
+        assert_eq!(repair("runner:"), None);
         assert_eq!(repository("runner:"), Err(Error::Tag));
         assert_eq!(repository("https://ghcr.io/acme/runner"), Err(Error::Scheme));
         assert_eq!(repository("runner@sha256:abc"), Err(Error::Digest));

@@ -1,7 +1,7 @@
 //! The part of a pod that the rules read, and the small languages in its fields.
 //!
 //! These types stand in for k8s-openapi's because parsing is most of a review's cost: fields that no rule reads
-//! (`managedFields`, `status`, env values) are skipped without being built. As in Go, an absent string is empty.
+//! (`managedFields`, `status`) are skipped without being built. As in Go, an absent string is empty.
 
 /// Declares structs that deserialize from camelCase keys, all optional.
 macro_rules! model {
@@ -23,6 +23,7 @@ macro_rules! model {
 mod container;
 pub mod image;
 mod parse;
+pub mod path;
 mod quantity;
 mod restart_policy;
 mod scalars;
@@ -30,11 +31,16 @@ mod spec;
 mod syntax;
 mod volume;
 
-pub use container::*;
+pub use container::{
+    ClaimUse, Container, Endpoint, EnvFrom, EnvVar, Exec, FieldRef, FileKeyRef, Hook, Lifecycle, Mount, Probe, Profile,
+    Reference, ResourceFieldRef, Resources, SecurityContext, WindowsOptions,
+};
 pub use parse::{drop_nulls, parse};
 pub use quantity::{Amount, Quantity};
 pub use restart_policy::RestartPolicy;
-pub use scalars::{Map, Port, Text, Unread};
-pub use spec::*;
+pub use scalars::{Map, Port, Private, Text};
+pub use spec::{
+    DnsConfig, LabelSelector, Metadata, NodeAffinity, NodeTerm, Pod, PodSpec, PodTerm, Requirement, Spread, Toleration,
+};
 pub use syntax::Syntax;
-pub use volume::*;
+pub use volume::{ClaimSpec, ClaimTemplate, DataSource, EmptyDir, FileItem, Files, PodClaim, Projected, Volume};

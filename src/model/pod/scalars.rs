@@ -26,28 +26,24 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for MapOnly<D> {
     }
 }
 
-/// A string of which only the emptiness is kept, so that an env value cannot reach a message.
-#[derive(Debug, Default)]
-pub struct Unread {
-    pub is_set: bool,
+/// An env value or a word of a command, which may hold a secret. It cannot be printed, so it reaches no message by accident.
+#[derive(Default, serde::Deserialize)]
+pub struct Private(Option<Text>);
+
+impl Private {
+    pub fn is_set(&self) -> bool {
+        !self.reveal().is_empty()
+    }
+
+    /// The text, for a comparison.
+    pub fn reveal(&self) -> &str {
+        self.0.as_deref().unwrap_or_default()
+    }
 }
 
-impl<'de> Deserialize<'de> for Unread {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Text;
-        impl Visitor<'_> for Text {
-            type Value = Unread;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-            fn visit_str<E: Error>(self, text: &str) -> Result<Unread, E> {
-                Ok(Unread { is_set: !text.is_empty() })
-            }
-            fn visit_unit<E: Error>(self) -> Result<Unread, E> {
-                Ok(Unread::default())
-            }
-        }
-        deserializer.deserialize_any(Text)
+impl fmt::Debug for Private {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Private")
     }
 }
 

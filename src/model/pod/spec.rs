@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::{Container, Map, PodClaim, Quantity, Reference, References, Resources, SecurityContext, Text, Volume};
+use super::{Container, Map, PodClaim, Quantity, Reference, Resources, SecurityContext, Text, Volume};
 
 model! {
     struct Pod {
@@ -40,7 +40,7 @@ model! {
         active_deadline_seconds: Option<i64>,
         service_account_name: Text,
         service_account: Text,
-        image_pull_secrets: References,
+        image_pull_secrets: Vec<Reference>,
         security_context: Option<Box<SecurityContext>>,
         os: Option<Reference>,
 
@@ -52,6 +52,7 @@ model! {
         host_users: Option<bool>,
         share_process_namespace: Option<bool>,
         hostname: Text,
+        hostname_override: Option<Text>,
         subdomain: Text,
         #[serde(rename = "setHostnameAsFQDN")]
         set_hostname_as_fqdn: bool,
@@ -64,7 +65,7 @@ model! {
         affinity: Option<Box<Affinity>>,
         tolerations: Vec<Toleration>,
         topology_spread_constraints: Vec<Spread>,
-        scheduling_gates: References,
+        scheduling_gates: Vec<Reference>,
         readiness_gates: Vec<ReadinessGate>,
         priority_class_name: Text,
         #[serde(rename = "priority")]
@@ -85,7 +86,7 @@ model! {
     struct DnsConfig {
         nameservers: Vec<Text>,
         searches: Vec<Text>,
-        options: References,
+        options: Vec<Reference>,
     }
 
     struct ReadinessGate {
@@ -192,6 +193,10 @@ impl Metadata {
 impl PodSpec {
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&self.containers)
+    }
+
+    pub fn volume(&self, name: &str) -> Option<&Volume> {
+        self.volumes.iter().find(|volume| volume.name == name)
     }
 
     /// A security setting of `container`, or else of the pod.

@@ -14,6 +14,8 @@ pub enum Syntax {
     /// A key of a ConfigMap or Secret.
     DataKey,
     EnvName,
+    /// The name of an env entry up to Kubernetes 1.31.
+    StrictEnvName,
     PortName,
     HeaderName,
 }
@@ -106,6 +108,11 @@ impl Syntax {
                 require(value != "." && !value.starts_with(".."), Flaw::Shape("reads as a relative path"))
             }
             Self::EnvName => characters(value, usize::MAX, |b| (b' '..=b'~').contains(&b) && b != b'='),
+            Self::StrictEnvName => {
+                characters(value, usize::MAX, |b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))?;
+                require(!value.starts_with(|c: char| c.is_ascii_digit()), Flaw::Shape("starts with a digit"))?;
+                require(value != "." && !value.starts_with(".."), Flaw::Shape("reads as a relative path"))
+            }
             Self::PortName => {
                 characters(value, 15, |b| lower(b) || b == b'-')?;
                 require(
@@ -138,6 +145,7 @@ impl Syntax {
             Self::LabelValue => "at most 63 letters, digits, '-', '_' or '.'",
             Self::DataKey => "1 to 253 letters, digits, '-', '_' or '.'",
             Self::EnvName => "a name of printable ASCII characters other than '='",
+            Self::StrictEnvName => "letters, digits, '-', '_' or '.', with no digit first",
             Self::PortName => "a name of 1 to 15 lowercase letters, digits or '-'",
             Self::HeaderName => "letters, digits or '-'",
         }

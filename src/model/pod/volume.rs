@@ -1,9 +1,8 @@
 //! Volumes and their sources.
 
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{FieldRef, LabelSelector, Map, Metadata, Quantity, Reference, ResourceFieldRef, Resources, Text};
+use super::{FieldRef, LabelSelector, Map, Metadata, Quantity, ResourceFieldRef, Resources, Text};
 
 model! {
     struct Volume {
@@ -17,7 +16,7 @@ model! {
         projected: Option<Box<Projected>>,
         persistent_volume_claim: Option<ClaimSource>,
         ephemeral: Option<Box<Ephemeral>>,
-        image: Option<IgnoredAny>,
+        image: Option<Box<ImageSource>>,
         /// The rarer sources, which are checked from their JSON.
         #[serde(flatten)]
         other: Map<Value>,
@@ -26,6 +25,11 @@ model! {
     struct EmptyDir {
         medium: Text,
         size_limit: Option<Quantity>,
+    }
+
+    struct ImageSource {
+        reference: Text,
+        pull_policy: Text,
     }
 
     struct HostPath {
@@ -115,5 +119,17 @@ model! {
     }
 }
 
-/// A list of objects by name, such as `imagePullSecrets`.
-pub type References = Vec<Reference>;
+impl Volume {
+    /// A volume with no source is an `emptyDir` too.
+    pub fn is_empty_dir(&self) -> bool {
+        let has_files = self.secret.is_some() || self.config_map.is_some() || self.downward_api.is_some();
+        let has_claim = self.persistent_volume_claim.is_some() || self.ephemeral.is_some();
+        let has_other = self.host_path.is_some() || self.projected.is_some() || self.image.is_some();
+        self.empty_dir.is_some() || !(has_files || has_claim || has_other || !self.other.is_empty())
+    }
+
+    /// The claim that is made for an ephemeral volume.
+    pub fn own_claim(&self) -> Option<&ClaimSpec> {
+        Some(&self.ephemeral.as_ref()?.volume_claim_template.as_ref()?.spec)
+    }
+}

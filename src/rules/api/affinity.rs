@@ -32,7 +32,7 @@ fn nodes(at: At<'_>, affinity: &NodeAffinity) {
         at.each("nodeSelectorTerms", &selector.node_selector_terms, |at, term| {
             node_term(at, term);
             // Values are only checked where they are required, not where they are preferred.
-            at.each("matchExpressions", &term.match_expressions, label_values);
+            at.since(33).each("matchExpressions", &term.match_expressions, label_values);
         });
     });
     at.each(PREFERRED, &affinity.preferred, |at, preference| {
@@ -92,26 +92,26 @@ fn pod_term(at: At<'_>, term: &PodTerm, labels: &Map) {
     at.some("namespaceSelector", term.namespace_selector.as_ref(), selector);
     at.each("namespaces", &term.namespaces, |at, name| _ = at.syntax(name, Syntax::DnsLabel));
     at.key("topologyKey").syntax(&term.topology_key, Syntax::QualifiedName);
-    label_keys(at, term.label_selector.as_ref(), &term.match_label_keys, labels);
+    let at = at.since(31);
+    key_list(at, "matchLabelKeys", &term.match_label_keys, term.label_selector.is_some());
+    repeated_keys(at, term.label_selector.as_ref(), &term.match_label_keys, |key| labels.contains_key(key));
     key_list(at, "mismatchLabelKeys", &term.mismatch_label_keys, term.label_selector.is_some());
     let matched: HashSet<&Text> = term.match_label_keys.iter().collect();
     at.each("mismatchLabelKeys", &term.mismatch_label_keys, |at, key| at.unique(!matched.contains(key), key));
 }
 
-fn key_list(at: At<'_>, field: &str, keys: &[Text], has_selector: bool) {
+pub fn key_list(at: At<'_>, field: &str, keys: &[Text], has_selector: bool) {
     if !keys.is_empty() && !has_selector {
         at.key(field).report("needs a labelSelector beside it", "add one; {} matches all pods");
     }
     at.each(field, keys, |at, key| _ = at.syntax(key, Syntax::QualifiedName));
 }
 
-/// `matchLabelKeys`. The API server adds an expression for each key that the pod has as a label,
-/// and then refuses a key that an expression repeats.
-pub fn label_keys(at: At<'_>, selector: Option<&LabelSelector>, keys: &[Text], labels: &Map) {
-    key_list(at, "matchLabelKeys", keys, selector.is_some());
+/// The API server adds an expression for each of the `matchLabelKeys` that `is_added`, and then refuses a key that an expression repeats.
+pub fn repeated_keys(at: At<'_>, selector: Option<&LabelSelector>, keys: &[Text], is_added: impl Fn(&Text) -> bool) {
     let Some(selector) = selector.filter(|_| !keys.is_empty()) else { return };
     let mut uses: HashMap<&Text, usize> = HashMap::new();
-    let added = keys.iter().filter(|key| labels.contains_key(*key));
+    let added = keys.iter().filter(|key| is_added(key));
     for key in selector.match_labels.keys().chain(selector.match_expressions.iter().map(|item| &item.key)).chain(added)
     {
         *uses.entry(key).or_default() += 1;

@@ -46,7 +46,7 @@ fn claim(at: At<'_>, spec: &ClaimSpec) {
     }
     at.some("selector", spec.selector.as_ref(), affinity::selector);
     at.key("storageClassName").optional(&spec.storage_class_name, Syntax::DnsSubdomain);
-    at.key("volumeAttributesClassName").optional(&spec.volume_attributes_class_name, Syntax::DnsSubdomain);
+    at.since(34).key("volumeAttributesClassName").optional(&spec.volume_attributes_class_name, Syntax::DnsSubdomain);
     at.choice("volumeMode", spec.volume_mode.as_ref(), &["Filesystem", "Block"]);
     at.some("dataSource", spec.data_source.as_ref(), data_source);
     at.some("dataSourceRef", spec.data_source_ref.as_ref(), |at, source| {

@@ -1,6 +1,6 @@
 //! DNS settings and host names.
 
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use crate::model::catalog::Rule;
 use crate::model::pod::{DnsConfig, PodSpec, Syntax};
@@ -11,6 +11,14 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     let at = at.rule(Rule::Dns);
     at.key("hostname").optional(&spec.hostname, Syntax::DnsLabel);
     at.key("subdomain").optional(&spec.subdomain, Syntax::DnsLabel);
+    at.since(35).some("hostnameOverride", spec.hostname_override.as_ref(), |at, name| {
+        if at.syntax(name, Syntax::DnsSubdomain) && name.len() > 64 {
+            at.report("is longer than 64 characters", "shorten it");
+        }
+        if spec.host_network || spec.set_hostname_as_fqdn {
+            at.report("cannot be combined with hostNetwork or setHostnameAsFQDN", "remove one of them");
+        }
+    });
     at.key("dnsPolicy").one_of(&spec.dns_policy, &["", "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"]);
     if spec.dns_policy == "None" && spec.dns_config.as_ref().is_none_or(|config| config.nameservers.is_empty()) {
         at.key("dnsConfig").key("nameservers").report("is missing", "add one; dnsPolicy None needs it");
@@ -31,15 +39,23 @@ fn config(at: At<'_>, config: &DnsConfig) {
         at.key("searches").report("has more than 32 entries or 2048 characters", "remove some");
     }
     at.each("searches", &config.searches, |at, domain| {
-        if domain != "." {
-            at.syntax(domain.strip_suffix('.').unwrap_or(domain), Syntax::SearchDomain);
+        let name = domain.strip_suffix('.').unwrap_or(domain);
+        if domain == "." || at.syntax(name, Syntax::SearchDomain) {
+            at.until(32).syntax(if domain == "." { domain } else { name }, Syntax::DnsSubdomain);
         }
     });
     at.each("options", &config.options, |at, option| _ = at.key("name").required(&option.name, "the option's name"));
 }
 
 fn address(at: At<'_>, address: &str) {
-    if at.required(address, "an IP address") && !is_address(address) {
+    if is_address(address) {
+        if !address.parse::<IpAddr>().is_ok_and(|parsed| parsed.to_canonical() == parsed) {
+            at.since(36).report(
+                format!("{} is an ambiguous address", text::quote(address)),
+                "write it with no leading zeros and no ::ffff:",
+            );
+        }
+    } else if at.required(address, "an IP address") {
         let hidden = text::hard_to_see(address).map(|character| format!(": it holds {character}")).unwrap_or_default();
         at.report(
             format!("{} is not an IP address{hidden}", text::quote(address)),
@@ -48,7 +64,7 @@ fn address(at: At<'_>, address: &str) {
     }
 }
 
-/// Unlike Rust's parser, the API server's takes leading zeros.
+/// Unlike Rust's parser, that of older API servers takes leading zeros.
 fn is_address(address: &str) -> bool {
     let is_v4 = |text: &str| {
         text.split('.').count() == 4 && text.split('.').all(|part| !part.starts_with('+') && part.parse::<u8>().is_ok())

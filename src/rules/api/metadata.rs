@@ -72,7 +72,7 @@ fn meaningful_annotations(at: At<'_>, pod: &Pod) {
         } else if key == "kubernetes.io/config.mirror" && pod.spec.node_name.is_empty() {
             at.report("marks a mirror pod, but the pod has no nodeName", "remove it");
         } else if key == "kubernetes.io/config.mirror" && !pod.spec.resource_claims.is_empty() {
-            at.report("marks a mirror pod, which cannot have resourceClaims", "remove it");
+            at.since(34).report("marks a mirror pod, which cannot have resourceClaims", "remove it");
         } else if key == "scheduler.alpha.kubernetes.io/tolerations" && !value.is_empty() {
             match old_tolerations(value) {
                 Some(tolerations) => tolerations.iter().for_each(|toleration| scheduling::toleration(at, toleration)),

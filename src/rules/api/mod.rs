@@ -1,4 +1,6 @@
-//! The `api/` rules: what kube-apiserver 1.34, with its default feature gates, checks when it creates a Pod.
+//! The `api/` rules: what kube-apiserver, with its default feature gates, checks when it creates a Pod.
+//!
+//! `since` marks the first version that keeps a field or makes a check, and `until` the last that refuses a value.
 //!
 //! The server's defaults are part of each rule: a field that it would fill in may be empty. A rule that compares
 //! two fields stays silent when one of them is itself invalid, so that each fault is reported once.

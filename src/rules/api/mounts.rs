@@ -9,7 +9,7 @@ use crate::rules::{At, each_container};
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let volumes: HashMap<&str, &Volume> = spec.volumes.iter().map(|volume| (volume.name.as_str(), volume)).collect();
-    let dropped: HashSet<&Text> =
+    let images: HashSet<&Text> =
         spec.volumes.iter().filter(|volume| volume.image.is_some()).map(|volume| &volume.name).collect();
     let find = |at: At<'_>, name: &str| {
         let volume = volumes.get(name).copied();
@@ -24,9 +24,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         paths.clear();
         paths.shrink_to(16);
         at.rule(Rule::VolumeMount).each("volumeMounts", &container.volume_mounts, |at, mount| {
-            if dropped.contains(&mount.name) {
-                return;
-            }
+            let at = if images.contains(&mount.name) { at.since(35) } else { at };
             find(at.key("name"), &mount.name);
             if at.key("mountPath").required(&mount.path, "a path in the container") {
                 at.key("mountPath").unique(paths.insert(&mount.path), &mount.path);
@@ -69,6 +67,7 @@ fn options(at: At<'_>, mount: &Mount, container: &Container) {
             "use HostToContainer, or set securityContext.privileged",
         );
     }
+    let at = at.since(31);
     at.choice("recursiveReadOnly", mount.recursive_read_only.as_ref(), &["Disabled", "IfPossible", "Enabled"]);
     if matches!(mount.recursive_read_only.as_deref(), Some("IfPossible" | "Enabled"))
         && (!mount.read_only || propagation != "None")

@@ -14,6 +14,11 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     let windows = os.name == "windows";
     let forbid = |at: At<'_>, fields: &[(&str, bool)]| {
         for (key, _) in fields.iter().filter(|(_, set)| *set) {
+            let at = match *key {
+                "hostUsers" | "supplementalGroupsPolicy" | "seLinuxChangePolicy" => at.since(33),
+                "resources" => at.since(34),
+                _ => at,
+            };
             at.key(key).report(format!("cannot be set in a {} pod", os.name), "remove it");
         }
     };
@@ -85,15 +90,18 @@ fn host_namespaces(at: At<'_>, spec: &PodSpec) {
     if spec.host_users != Some(false) {
         return;
     }
+    let at = at.since(33);
     let clash = |at: At<'_>, set: bool| {
         if set {
             at.report("cannot be combined with hostUsers: false", "remove one of them");
         }
     };
-    clash(at.key("hostNetwork"), spec.host_network);
+    clash(at.until_released().key("hostNetwork"), spec.host_network);
     clash(at.key("hostPID"), spec.host_pid);
     clash(at.key("hostIPC"), spec.host_ipc);
-    each_container(at, spec, |at, container| clash(at.key("volumeDevices"), !container.volume_devices.is_empty()));
+    each_container(at.since(34), spec, |at, container| {
+        clash(at.key("volumeDevices"), !container.volume_devices.is_empty());
+    });
 }
 
 /// Windows host process containers: all or none, and only on the host's network.

@@ -12,7 +12,7 @@ type Amounts<'p> = HashMap<&'p Text, Amount>;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let Some(pod) = &spec.resources else { return };
-    let spec_at = at.rule(Rule::Resources);
+    let spec_at = at.rule(Rule::Resources).since(34);
     let at = spec_at.key("resources");
     if pod.claims.is_some() {
         at.key("claims").report("claims cannot be set for the whole pod", "move them to a container");

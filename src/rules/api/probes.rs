@@ -59,6 +59,9 @@ fn hook(at: At<'_>, hook: &Hook, grace: i64) {
                 format!("use at most {grace}, or raise terminationGracePeriodSeconds"),
             );
         }
+        if sleep.seconds == 0 {
+            at.until(32).key("seconds").report("is missing or 0", "use 1 or more");
+        }
         at.key("seconds").within(sleep.seconds, 0..=i64::MAX);
     });
 }

@@ -11,7 +11,7 @@ const STANDARD: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let mut declared = HashSet::new();
-    at.rule(Rule::ResourceClaim).each("resourceClaims", &spec.resource_claims, |at, claim| {
+    at.rule(Rule::ResourceClaim).since(34).each("resourceClaims", &spec.resource_claims, |at, claim| {
         let first = declared.insert(claim.name.as_str());
         if at.key("name").syntax(&claim.name, Syntax::DnsLabel) {
             at.key("name").unique(first, &claim.name);
@@ -30,7 +30,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         let (at, resources) = (at.key("resources"), &container.resources);
         requirements(at, resources);
         huge_pages_need_company(at, resources.limits.keys().chain(resources.requests.keys()));
-        claims(at.rule(Rule::ResourceClaim), resources.claims.as_deref().unwrap_or_default(), &declared);
+        claims(at.rule(Rule::ResourceClaim).since(34), resources.claims.as_deref().unwrap_or_default(), &declared);
     });
     list(at.key("overhead"), &spec.overhead);
     huge_pages_need_company(at.key("overhead"), spec.overhead.keys());

@@ -4,7 +4,8 @@ use ahash::{HashSet, HashSetExt};
 
 use super::affinity;
 use crate::model::catalog::Rule;
-use crate::model::pod::{Pod, Spread, Syntax, Toleration};
+use crate::model::pod::{Map, Pod, Spread, Syntax, Toleration};
+use crate::model::text::quote;
 use crate::rules::At;
 
 pub fn check(at: At<'_>, pod: &Pod) {
@@ -21,12 +22,7 @@ pub fn check(at: At<'_>, pod: &Pod) {
         &spec.topology_spread_constraints,
         |at, constraint| {
             spread(at, constraint);
-            affinity::label_keys(
-                at,
-                constraint.label_selector.as_ref(),
-                &constraint.match_label_keys,
-                &pod.metadata.labels,
-            );
+            label_keys(at, constraint, &pod.metadata.labels);
             at.key("topologyKey").unique(
                 seen.insert((&constraint.topology_key, &constraint.when_unsatisfiable)),
                 &constraint.topology_key,
@@ -35,9 +31,24 @@ pub fn check(at: At<'_>, pod: &Pod) {
     );
 }
 
+fn label_keys(at: At<'_>, spread: &Spread, labels: &Map) {
+    let (selector, keys) = (spread.label_selector.as_ref(), &spread.match_label_keys);
+    affinity::key_list(at, "matchLabelKeys", keys, selector.is_some());
+    affinity::repeated_keys(at.since(34), selector, keys, |key| labels.contains_key(key));
+    let Some(selector) = selector.filter(|_| !keys.is_empty()) else { return };
+    let selected: HashSet<_> =
+        selector.match_labels.keys().chain(selector.match_expressions.iter().map(|item| &item.key)).collect();
+    at.until(33).each("matchLabelKeys", keys, |at, key| {
+        if selected.contains(key) {
+            at.report(format!("{} is already part of the labelSelector", quote(key)), "remove one of them");
+        }
+    });
+}
+
 pub fn toleration(at: At<'_>, toleration: &Toleration) {
     at.key("key").optional(&toleration.key, Syntax::QualifiedName);
-    if at.key("operator").one_of(&toleration.operator, &["", "Equal", "Exists"]) {
+    let operator = if matches!(toleration.operator.as_str(), "Gt" | "Lt") { at.until_released() } else { at };
+    if operator.key("operator").one_of(&toleration.operator, &["", "Equal", "Exists"]) {
         if toleration.operator == "Exists" {
             if !toleration.value.is_empty() {
                 at.key("value").report("operator Exists takes no value", "remove it, or use Equal");

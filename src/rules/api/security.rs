@@ -59,9 +59,9 @@ pub fn is_valid_apparmor(profile: &Profile) -> bool {
 }
 
 fn container_level(at: At<'_>, context: &SecurityContext, spec: &PodSpec) {
-    at.choice("procMount", context.proc_mount.as_ref(), &["Default", "Unmasked"]);
+    at.since(33).choice("procMount", context.proc_mount.as_ref(), &["Default", "Unmasked"]);
     if context.proc_mount.as_deref() == Some("Unmasked") && spec.host_users != Some(false) {
-        at.key("procMount").report("Unmasked needs a user namespace", "set hostUsers: false on the pod");
+        at.since(33).key("procMount").report("Unmasked needs a user namespace", "set hostUsers: false on the pod");
     }
     if context.allow_privilege_escalation == Some(false) {
         let admin = context
@@ -81,8 +81,10 @@ fn pod_level(at: At<'_>, context: &SecurityContext, spec: &PodSpec) {
     at.some("fsGroup", context.fs_group, |at, id| at.within(id, IDS));
     at.each("supplementalGroups", &context.supplemental_groups, |at, id| at.within(*id, IDS));
     at.choice("fsGroupChangePolicy", context.fs_group_change_policy.as_ref(), &["OnRootMismatch", "Always"]);
-    at.choice("supplementalGroupsPolicy", context.supplemental_groups_policy.as_ref(), &["Merge", "Strict"]);
-    at.choice("seLinuxChangePolicy", context.se_linux_change_policy.as_ref(), &["Recursive"]);
+    at.since(33).choice("supplementalGroupsPolicy", context.supplemental_groups_policy.as_ref(), &["Merge", "Strict"]);
+    let policy = context.se_linux_change_policy.as_ref();
+    let refusing = if policy.is_some_and(|policy| policy == "MountOption") { at.until(36) } else { at };
+    refusing.since(33).choice("seLinuxChangePolicy", policy, &["Recursive"]);
     let mut names = HashSet::new();
     at.each("sysctls", &context.sysctls, |at, sysctl| {
         let (at, name) = (at.key("name"), &sysctl.name);

@@ -18,10 +18,8 @@ pub fn check(at: At<'_>, pod: &Pod) {
         ephemeral.map(|volume| format!("{}-{}", pod.metadata.name, volume.name)).collect();
     let mut names = HashSet::with_capacity(volumes.len());
     at.each("volumes", volumes, |at, volume| {
-        // Image volumes are behind a feature gate. Without it the server drops them, along with their mounts.
-        if volume.image.is_some() {
-            return;
-        }
+        // Older API servers drop an image volume, along with its mounts.
+        let at = if volume.image.is_some() { at.since(35) } else { at };
         if at.key("name").syntax(&volume.name, Syntax::DnsLabel) {
             at.key("name").unique(names.insert(&volume.name), &volume.name);
         }
@@ -50,6 +48,7 @@ fn source(at: At<'_>, volume: &Volume) {
         ("projected", volume.projected.is_some()),
         ("persistentVolumeClaim", volume.persistent_volume_claim.is_some()),
         ("ephemeral", volume.ephemeral.is_some()),
+        ("image", volume.image.is_some()),
     ];
     if volume.other.is_empty() {
         at.at_most_one(&common);
@@ -59,6 +58,10 @@ fn source(at: At<'_>, volume: &Volume) {
     }
     at.some("emptyDir", volume.empty_dir.as_ref(), |at, dir| {
         at.some("sizeLimit", dir.size_limit.as_ref(), |at, size| _ = at.quantity(size));
+    });
+    at.some("image", volume.image.as_ref(), |at, image| {
+        at.key("reference").required(&image.reference, "the image to mount");
+        at.key("pullPolicy").one_of(&image.pull_policy, &["", "Always", "IfNotPresent", "Never"]);
     });
     at.some("hostPath", volume.host_path.as_ref(), |at, host| {
         at.key("path").required(&host.path, "a path on the node");

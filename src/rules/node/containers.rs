@@ -3,42 +3,47 @@
 use ahash::HashMap;
 
 use crate::model::catalog::Rule;
-use crate::model::pod::{Container, PodSpec, Port, Syntax, image};
-use crate::model::text::{self, quote};
+use crate::model::pod::{Container, PodSpec, Port, Syntax, image, path};
+use crate::model::text::quote;
 use crate::rules::{At, each_container};
 
 pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
     each_container(at, spec, |at, container| {
         image_reference(at.key("image").rule(Rule::ImageReference), &container.image);
         sub_path_variables(at.rule(Rule::SubPathVariable), container);
-        if container.command.first().is_some_and(|program| !program.is_set) {
+        if container.command.first().is_some_and(|program| !program.is_set()) {
             at.rule(Rule::EmptyCommand).key("command").index(0).report("is empty", "name the program to run");
         }
         if linux {
             super::absolute(at.key("workingDir").rule(Rule::WorkingDir), &container.working_dir);
+            termination_message(
+                at.key("terminationMessagePath").rule(Rule::MountPath),
+                &container.termination_message_path,
+            );
         }
     });
-    let policies = at.rule(Rule::IgnoredRestartPolicy);
-    policies.each("containers", &spec.containers, |at, container| {
-        at.some("restartPolicy", container.restart_policy.as_ref(), |at, _| {
-            at.report("has no effect on a regular container", "set it on the pod, or move a sidecar to initContainers");
-        });
+    at.rule(Rule::ProbePort).each("initContainers", &spec.init_containers, |at, container| {
+        if container.is_sidecar() {
+            startup_port(at, container);
+        }
     });
-    policies.each("initContainers", &spec.init_containers, |at, container| match &container.restart_policy {
-        Some(_) if container.is_sidecar() => startup_port(at.rule(Rule::ProbePort), container),
-        Some(policy) => at.key("restartPolicy").report(
-            format!("{} makes no sidecar, so the pod waits for this container to end", quote(policy)),
-            text::nearest(policy, ["Always"]).map_or("remove it, or use Always".to_owned(), text::did_you_mean),
-        ),
-        None => {}
-    });
+}
+
+/// The kubelet mounts a file at this path, which fails where the container has a folder.
+fn termination_message(at: At<'_>, path: &str) {
+    let mut steps = path::steps(path);
+    let is_folder =
+        matches!((steps.next(), steps.next()), (None | Some("dev" | "etc" | "proc" | "sys" | "tmp" | "var"), None));
+    if is_folder && !path.is_empty() {
+        at.report(format!("{} is a folder", quote(path)), "name a file, such as /dev/termination-log");
+    }
 }
 
 fn image_reference(at: At<'_>, reference: &str) {
     // An absent or padded image is the API server's business.
     let reference = reference.trim();
     if let Some(error) = image::repository(reference).err().filter(|_| !reference.is_empty()) {
-        at.report(format!("{} {error}", quote(reference)), error.fix());
+        at.report_with(format!("{} {error}", quote(reference)), error.fix(), image::repair(reference));
     }
 }
 
@@ -61,7 +66,7 @@ fn sub_path_variables(at: At<'_>, container: &Container) {
         return;
     }
     let is_set: HashMap<&str, bool> =
-        container.env.iter().map(|env| (env.name.as_str(), env.value.is_set || env.value_from.is_some())).collect();
+        container.env.iter().map(|env| (env.name.as_str(), env.value.is_set() || env.value_from.is_some())).collect();
     let from_service = |name: &str| name.contains("_SERVICE_") || name.contains("_PORT");
     at.each("volumeMounts", &container.volume_mounts, |at, mount| {
         for name in variables(&mount.sub_path_expr) {

@@ -4,6 +4,7 @@
 //! or on what other webhooks add is a warning.
 
 mod containers;
+pub mod labels;
 mod placement;
 mod security;
 mod sizes;

@@ -33,6 +33,12 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     {
         seccomp(at, Some(context));
     }
+    if context.run_as_group.is_some() && context.run_as_user.is_none() {
+        at.rule(Rule::GroupWithoutUser).key("runAsGroup").report(
+            "some containerd versions cannot start a pod that has a group and no user",
+            "set runAsUser beside it, or move it to the containers",
+        );
+    }
     at.each("sysctls", &context.sysctls, |at, entry| sysctl(at.key("name"), &entry.name));
 }
 

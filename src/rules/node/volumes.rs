@@ -5,13 +5,20 @@ use std::cell::LazyCell;
 use ahash::{HashMap, HashSet, HashSetExt};
 
 use crate::model::catalog::Rule;
-use crate::model::pod::{EmptyDir, Files, PodSpec, Text, Volume};
+use crate::model::pod::{EmptyDir, Files, PodSpec, Text, Volume, path};
 use crate::model::text::quote;
 use crate::rules::{At, each_container};
+
+/// What the kernel has under `/sys`. Nothing can be added there.
+const SYS_FOLDERS: [&str; 11] =
+    ["block", "bus", "class", "dev", "devices", "firmware", "fs", "hypervisor", "kernel", "module", "power"];
+/// Mounts inside others are found by comparing pairs, so only in pods with at most this many.
+const MOST_MOUNTS: usize = 200;
 
 pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
     if linux {
         mount_paths(at.rule(Rule::MountPath), spec);
+        nested_mounts(at.rule(Rule::MountPath), spec);
     }
     if spec.volumes.iter().any(|volume| volume.ephemeral.is_some()) {
         volume_modes(at.rule(Rule::VolumeMode), spec);
@@ -52,11 +59,22 @@ fn mount_paths(at: At<'_>, spec: &PodSpec) {
         volumes.map(|volume| &volume.name).collect::<HashSet<_>>()
     });
     each_container(at, spec, |at, container| {
+        let replaces_sys =
+            LazyCell::new(|| container.volume_mounts.iter().any(|mount| path::is_same(&mount.path, "/sys")));
         at.each("volumeMounts", &container.volume_mounts, |at, mount| {
             let mut steps = steps(&mount.path);
             let hides = match (steps.next(), steps.next()) {
                 (None, _) => !mount.path.is_empty(),
                 (Some("proc" | "dev"), None) => true,
+                (Some("sys"), Some(folder)) if !SYS_FOLDERS.contains(&folder) => {
+                    if !*replaces_sys {
+                        at.key("mountPath").report(
+                            format!("no folder can be made for {}", quote(&mount.path)),
+                            "choose a path outside /sys",
+                        );
+                    }
+                    false
+                }
                 (Some("proc"), _) => mount.sub_path.is_empty() && mount.sub_path_expr.is_empty(),
                 _ => false,
             };
@@ -68,11 +86,37 @@ fn mount_paths(at: At<'_>, spec: &PodSpec) {
     });
 }
 
-fn volume_modes(at: At<'_>, spec: &PodSpec) {
-    let modes = spec.volumes.iter().filter_map(|volume| {
-        let claim = volume.ephemeral.as_ref()?.volume_claim_template.as_ref()?;
-        Some((&volume.name, claim.spec.volume_mode.as_deref().unwrap_or("Filesystem")))
+/// The runtime makes the folder for a mount, which it cannot do in a read-only volume that nothing has filled.
+fn nested_mounts(at: At<'_>, spec: &PodSpec) {
+    let all_mounts = || spec.all_containers().flat_map(|container| &container.volume_mounts);
+    if all_mounts().nth(MOST_MOUNTS).is_some() {
+        return;
+    }
+    let stays_empty = |name: &Text| {
+        spec.volume(name).is_some_and(Volume::is_empty_dir)
+            && all_mounts().all(|mount| mount.name != name || mount.read_only)
+    };
+    each_container(at, spec, |at, container| {
+        for outer in container.volume_mounts.iter().filter(|mount| mount.read_only && stays_empty(&mount.name)) {
+            at.each("volumeMounts", &container.volume_mounts, |at, inner| {
+                if !outer.path.is_empty()
+                    && path::below(&inner.path, &outer.path).is_some_and(|mut rest| rest.next().is_some())
+                {
+                    at.key("mountPath").report(
+                        format!("{} lies in the read-only emptyDir {}", quote(&inner.path), quote(&outer.name)),
+                        "choose another path, or remove readOnly there",
+                    );
+                }
+            });
+        }
     });
+}
+
+fn volume_modes(at: At<'_>, spec: &PodSpec) {
+    let modes = spec
+        .volumes
+        .iter()
+        .filter_map(|volume| Some((&volume.name, volume.own_claim()?.volume_mode.as_deref().unwrap_or("Filesystem"))));
     let modes: HashMap<&Text, &str> = modes.collect();
     let refuse = |at: At<'_>, name: &Text, mode: &str, fix: &str| {
         if modes.get(name) == Some(&mode) {

@@ -1,20 +1,48 @@
-//! Labelled Pods and Jobs: the pods that its templates become.
+//! Labelled Jobs: the pod that a Job's template becomes.
+
+use serde_json::Value;
 
 use super::Labelled;
 use crate::model::annotations::RUNNER_LABEL;
 use crate::model::kind::Kind;
-use crate::systems::Admission;
-use crate::systems::{Object, Role, Template, template_root};
+use crate::model::pod::{Map, RestartPolicy};
+use crate::systems::{Admission, Defaulting, Object, Role, Template, template_root};
 
 impl Admission for Labelled {
     fn admitted(&self) -> &'static [Kind] {
         &[Kind::Job]
     }
 
-    fn templates(&self, mut object: Object) -> Vec<Template> {
-        let template = Template::take(&mut object, template_root(Kind::Job), Role::Labelled);
-        let labelled = object.metadata.label(RUNNER_LABEL) == Some("true")
-            || template.pod["metadata"]["labels"][RUNNER_LABEL] == "true";
-        Vec::from_iter(labelled.then_some(template))
+    fn claims(&self, job: &Value) -> bool {
+        // An unquoted `true` is an error that deserves its finding.
+        let is_set = |label: &Value| label == "true" || *label == true;
+        [job, &job["spec"]["template"]].iter().any(|part| is_set(&part["metadata"]["labels"][RUNNER_LABEL]))
+    }
+
+    fn templates(&self, object: &mut Object) -> Vec<Template> {
+        // A queue holds back a pod with no owner by a scheduling gate, which excludes `nodeName`. It holds back a Job as a whole.
+        vec![Template { untried: &["nodeName"], ..Template::take(object, template_root(Kind::Job), Role::Labelled) }]
+    }
+
+    fn added_labels(&self, job: &Object, _namespace: &str) -> Map {
+        ["job-name", "batch.kubernetes.io/job-name"]
+            .into_iter()
+            .map(|key| (key.into(), job.metadata.name.clone()))
+            .collect()
+    }
+
+    /// Queue controllers set a Job's placement as they start or stop it.
+    fn is_controller_update(&self, old: &Object, new: &Object) -> bool {
+        let is_suspended = |job: &Object| job.json["spec"]["suspend"] == true;
+        new.kind == Kind::Job && is_suspended(old) != is_suspended(new)
+    }
+
+    fn defaulting(&self, _kind: Kind) -> Option<Defaulting> {
+        Some(Defaulting::OnCreate)
+    }
+
+    fn required_policy(&self, job: &Value) -> Option<RestartPolicy> {
+        let needs_never = ["podFailurePolicy", "backoffLimitPerIndex"].iter().any(|key| !job["spec"][key].is_null());
+        needs_never.then_some(RestartPolicy::Never)
     }
 }

@@ -140,7 +140,11 @@ impl Builder {
         for (name, claim) in claims {
             let claim_spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
             let volume = json!({"name": name, "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec}}});
-            this.spec.list("volumes").push(Part::written(volume, claim.field("metadata").unwrap_or_default()));
+            let mut volume = Part::written(volume, claim.field("metadata").unwrap_or_default());
+            for field in ["spec.volumeMode", "spec.storageClassName"] {
+                volume.borrow(&format!("ephemeral.volumeClaimTemplate.{field}"), claim, field, true);
+            }
+            this.spec.list("volumes").push(volume);
         }
         this.done()
     }

@@ -1,12 +1,18 @@
-//! Tekton: the pods that its templates become.
+//! Tekton: the parts of pods that its runs and tasks hold.
 
+mod steps;
+
+use serde_json::{Value, json};
+
+use self::steps::Surroundings;
 use super::Tekton;
+use crate::model::annotations::IGNORE;
 use crate::model::field::FieldPath;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
-use crate::systems::Admission;
-use crate::systems::{Object, Role, Template};
-use serde_json::{Value, json};
+use crate::model::pod::Metadata;
+use crate::model::text;
+use crate::systems::{Admission, Object, Role, Template};
 
 /// The fields of a `podTemplate` that become fields of the pod. `env` goes to every step.
 const POD_FIELDS: &[&str] = &[
@@ -28,10 +34,14 @@ const POD_FIELDS: &[&str] = &[
 
 impl Admission for Tekton {
     fn admitted(&self) -> &'static [Kind] {
-        &[Kind::TaskRun, Kind::PipelineRun]
+        &[Kind::TaskRun, Kind::PipelineRun, Kind::Task, Kind::Pipeline]
     }
 
-    fn templates(&self, mut object: Object) -> Vec<Template> {
+    fn builds_pods(&self) -> bool {
+        true
+    }
+
+    fn templates(&self, object: &mut Object) -> Vec<Template> {
         // `podTemplate` on a PipelineRun and `taskPodTemplate` are the v1beta1 spellings.
         let overrides = (0..object.json["spec"]["taskRunSpecs"].items().len()).flat_map(|index| {
             ["podTemplate", "taskPodTemplate"]
@@ -45,12 +55,30 @@ impl Admission for Tekton {
             .map(|(pointer, path)| (object.take(&pointer), path))
             .filter(|(fields, _)| !fields.is_null())
             .collect();
-        found.into_iter().map(|(fields, path)| fragment(fields, &FieldPath::parse(&path), &object.metadata)).collect()
+        let surroundings = Surroundings::of(object, found.iter().map(|(fields, _)| fields));
+        let mut templates: Vec<Template> = found
+            .into_iter()
+            .map(|(fields, path)| fragment(fields, &FieldPath::parse(&path), &object.metadata))
+            .collect();
+        templates.extend(steps::templates(object, &surroundings));
+        templates
+    }
+}
+
+/// A part of a pod, with this `spec`.
+fn partial(spec: Value, run: &Metadata) -> Template {
+    // A run's annotations reach its pods, so that is where ours go.
+    let ours = run.annotation(IGNORE).map(|rules| (IGNORE, text::cut(rules, 4096)));
+    let metadata = json!({"annotations": Value::from_iter(ours)});
+    Template {
+        triable: false,
+        has_variables: true,
+        ..Template::new(metadata, spec, &FieldPath::default(), Role::Managed)
     }
 }
 
 /// A `podTemplate` around a stand-in step.
-fn fragment(mut fields: Value, root: &FieldPath, run: &crate::model::pod::Metadata) -> Template {
+fn fragment(mut fields: Value, root: &FieldPath, run: &Metadata) -> Template {
     if let Some(fields) = fields.as_object_mut() {
         let mut step = json!({"name": "step", "image": "step"});
         if let Some(env) = fields.remove("env") {
@@ -64,14 +92,7 @@ fn fragment(mut fields: Value, root: &FieldPath, run: &crate::model::pod::Metada
         }
         fields.insert("containers".to_owned(), json!([step]));
     }
-    // A run's annotations reach its pods, so that is where ours go.
-    let ours = run.annotations.iter().filter(|(key, _)| *key == crate::model::annotations::IGNORE);
-    let metadata = json!({"annotations": ours.map(|(key, value)| (key.clone(), crate::model::text::cut(value, 4096))).collect::<Value>()});
-    let mut template = Template {
-        triable: false,
-        has_variables: true,
-        ..Template::new(metadata, fields, &FieldPath::default(), Role::Managed)
-    };
+    let mut template = partial(fields, run);
     for in_pod in ["spec", "spec.containers[0]"] {
         template.origins.add(FieldPath::parse(in_pod), root.clone());
     }

@@ -1,10 +1,17 @@
-//! Decisions that need a cluster's answer, or one of the systems. `tests/webhook.rs` covers the rest over HTTPS.
+//! Decisions that need a cluster's answer, or one of the systems. `tests/webhook/` covers the rest over HTTPS.
+
+mod hook_templates;
+mod resemblance;
+mod scale_sets;
+mod tekton;
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Config;
+use crate::model::finding::Finding;
 use crate::model::kind::Kind;
+use crate::model::lookup::{Found, Lookup};
 use crate::model::refusal::Refusal;
 use crate::rules::testing::{container, places, spec, yaml};
 
@@ -23,11 +30,35 @@ fn refused(message: &str, causes: &[(&str, &str)]) -> Answer {
 }
 
 fn evidence(answers: &[Answer]) -> Evidence {
-    Evidence { answers: answers.to_vec(), missing: Vec::new() }
+    Evidence { answers: answers.to_vec(), ..Evidence::default() }
 }
 
 fn validated(validation: &ValidationRequest, answers: &[Answer]) -> Vec<String> {
     places(&validation.findings_with(&evidence(answers), &Evidence::default(), &Config::default()))
+}
+
+fn request(kind: Kind, object: Value) -> ValidationRequest {
+    ValidationRequest::of_object(kind, object, &Config::default()).unwrap()
+}
+
+/// The findings in the namespace `ci`, when `answer` resolves each look-up that the rules ask for.
+fn with_lookups(validation: &ValidationRequest, answer: impl Fn(&Lookup) -> Option<Vec<Value>>) -> Vec<Finding> {
+    let resolve = |lookup: Lookup| {
+        let objects = answer(&lookup)?.iter().map(|object| lookup.trim(object)).collect();
+        Some((lookup, objects))
+    };
+    let found =
+        Found { namespace: "ci".to_owned(), objects: validation.lookups().into_iter().filter_map(resolve).collect() };
+    validation.findings_with(&Evidence { found, ..Evidence::default() }, &Evidence::default(), &Config::default())
+}
+
+/// Each finding as `severity rule field`.
+fn graded(findings: &[Finding]) -> Vec<String> {
+    findings
+        .iter()
+        .zip(places(findings))
+        .map(|(finding, place)| format!("{} {place}", finding.severity.name()))
+        .collect()
 }
 
 fn found(kind: Kind, object: &str) -> Vec<String> {
@@ -46,7 +77,7 @@ fn an_accepted_pod_overrules_api_findings_and_is_judged_as_it_came_back() {
 
 #[test]
 fn the_servers_causes_fill_the_gaps_in_ours() {
-    let validation = scale_set(&container("volumeMounts: [{name: wrok, mountPath: /w}], env: [{name: '1'}]"));
+    let validation = scale_set(&container("volumeMounts: [{name: wrok, mountPath: /w}], env: [{name: A}]"));
     let causes =
         [("spec.containers[0].volumeMounts[0].name", "Not found"), ("spec.containers[0].env[0].name", "Invalid value")];
     assert_eq!(
@@ -63,7 +94,7 @@ fn a_missing_account_does_not_hide_pod_security() {
     let validation = scale_set(&spec(
         "serviceAccountName: ci, initContainers: [{name: dind, image: a, securityContext: {privileged: true}}]",
     ));
-    let mut pod = validation.trial(&Config::default()).unwrap();
+    let mut pod = validation.trial("ci", &Config::default()).unwrap();
     let first = refused(
         "pods \"a\" is forbidden: error looking up service account ci/ci: serviceaccount \"ci\" not found",
         &[],
@@ -86,9 +117,7 @@ fn a_missing_account_does_not_hide_pod_security() {
 fn an_update_is_denied_only_for_what_is_surely_new() {
     let config = Config::default();
     let update = |old: &Value, new: &Value| ValidationRequest { old: Some(scale_set(old).new), ..scale_set(new) };
-    let errors = |findings: Vec<crate::model::finding::Finding>| {
-        places(&findings.into_iter().filter(crate::model::finding::Finding::is_error).collect::<Vec<_>>())
-    };
+    let errors = |findings: Vec<Finding>| places(&findings.into_iter().filter(Finding::is_error).collect::<Vec<_>>());
     let old = container("volumeMounts: [{name: a, mountPath: /a}]");
     let shifted = update(&old, &container("volumeMounts: [{name: b, mountPath: /b}, {name: a, mountPath: /a}]"));
     assert_eq!(
@@ -108,7 +137,7 @@ fn an_update_is_denied_only_for_what_is_surely_new() {
 
     let over = |cpu: &str| container(&format!("resources: {{requests: {{cpu: '{cpu}'}}, limits: {{cpu: 1}}}}"));
     let rewritten = update(&over("4000m"), &over("4"));
-    assert_eq!((errors(rewritten.findings(&config)), rewritten.trial(&config)), (vec![], None));
+    assert_eq!((errors(rewritten.findings(&config)), rewritten.trial("ci", &config)), (vec![], None));
 }
 
 #[test]
@@ -121,7 +150,7 @@ fn beyond_the_findings_that_are_kept_their_number_decides() {
     };
     let is_denied = |count| {
         let validation = ValidationRequest { old: Some(with_bad_mounts(1100).new), ..with_bad_mounts(count) };
-        validation.findings(&Config::default()).iter().any(crate::model::finding::Finding::is_error)
+        validation.findings(&Config::default()).iter().any(Finding::is_error)
     };
     assert_eq!([1099, 1100, 1101].map(is_denied), [false, false, true]);
 }
@@ -163,18 +192,6 @@ fn legacy_arc_is_judged_by_the_pod_that_it_builds() {
 }
 
 #[test]
-fn tekton_variables_are_never_judged() {
-    let run = "spec: {taskRunSpecs: [{podTemplate: {dnsPolicy: $(params.a), nodeSelector: {$(params.b): c, d: 'e f'}, env: [{value: $(params.c)}]}}]}";
-    assert_eq!(
-        found(Kind::PipelineRun, run),
-        [
-            "api/env spec.taskRunSpecs[0].podTemplate.env[0].name",
-            "api/node-selection spec.taskRunSpecs[0].podTemplate.nodeSelector.d"
-        ]
-    );
-}
-
-#[test]
 fn the_listener_overlay_is_completed_first() {
     let listener = |overlay: &str| {
         found(
@@ -188,9 +205,14 @@ fn the_listener_overlay_is_completed_first() {
         ),
         [""; 0]
     );
+    assert_eq!(
+        listener("{containers: [{name: listner}]}"),
+        ["api/image spec.listenerTemplate.spec.containers[0].name"]
+    );
+    assert_eq!(listener("{nodeSelector: {a: b}}"), ["runner/listener-template spec.listenerTemplate.spec.containers"]);
     assert_eq!(listener("{containers: [{name: a}]}"), ["api/image spec.listenerTemplate.spec.containers[0].image"]);
     assert_eq!(
-        listener("{volumes: [{name: listener-config}]}"),
+        listener("{containers: [], volumes: [{name: listener-config}]}"),
         ["runner/collision spec.listenerTemplate.spec.volumes[0].name"]
     );
 }

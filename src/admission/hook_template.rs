@@ -1,0 +1,54 @@
+//! A hook template is judged by the workflow pod that would be built from it.
+
+use serde_json::Value;
+
+use super::{Evidence, validate};
+use crate::config::Config;
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::{Embedded, Finding};
+use crate::model::{pod, text};
+use crate::rules::runner::HookFile;
+use crate::systems;
+
+/// The longest hook template that is parsed.
+const MOST_BYTES: usize = 64 << 10;
+
+/// Its findings are warnings: the runner itself starts, and the ConfigMap can be corrected without the pool.
+pub fn check(file: &HookFile<'_>, kube_minor: Option<u32>, config: &Config) -> Vec<Finding> {
+    let findings = match parse(file.text) {
+        Ok(document) => {
+            let evidence = Evidence { kube_minor, ..Evidence::default() };
+            validate::template(&systems::workflow_pod(document), Vec::new(), &evidence, config)
+        }
+        Err(finding) => vec![*finding],
+    };
+    let embed = |finding: Finding| {
+        let embedded = Embedded { config_map: file.config_map.clone(), key: file.key.clone(), field: finding.field };
+        Finding { field: file.named_at.clone(), embedded: Some(Box::new(embedded)), ..finding }.into_warning()
+    };
+    findings.into_iter().map(embed).collect()
+}
+
+fn parse(yaml: &str) -> Result<Value, Box<Finding>> {
+    let fault = |rule, message: String, fix| Box::new(Finding::new(rule, FieldPath::default(), message, fix));
+    if yaml.len() > MOST_BYTES {
+        return Err(fault(
+            Rule::TooLarge,
+            "a hook template of more than 64 KiB is not checked".to_owned(),
+            "make it smaller",
+        ));
+    }
+    // The hooks read YAML 1.2, in which `yes` and `on` are text.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let mut document: Value = serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
+        let line = error.location().map(|at| format!(", at its line {}", at.line())).unwrap_or_default();
+        fault(
+            Rule::HookTemplate,
+            text::plain(&format!("the hook template is not valid YAML{line}")),
+            "correct it; every job fails",
+        )
+    })?;
+    pod::drop_nulls(&mut document);
+    Ok(document)
+}

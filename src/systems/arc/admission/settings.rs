@@ -1,0 +1,84 @@
+//! A scale set's own settings, as far as they can be judged with no other object.
+
+use serde_json::Value;
+
+use super::config_url;
+use crate::model::annotations::RUNNER;
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::Finding;
+use crate::model::json::Json;
+use crate::model::pod::image;
+use crate::systems::template::position;
+
+/// The first runner release of 2025. GitHub refuses a version some time after the next one is out, and ARC's runners do not update.
+const OLDEST_RUNNER: u32 = 322;
+
+/// `pod` is the runner's template, which has been taken out of `spec`.
+pub fn check(spec: &Value, pod: &Value) -> Vec<Finding> {
+    [url(spec), runner_counts(spec), listener_containers(&spec["listenerTemplate"]), runner_version(spec, pod)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn url(spec: &Value) -> Option<Finding> {
+    let field = FieldPath::parse("spec.githubConfigUrl");
+    match &spec["githubConfigUrl"] {
+        Value::String(url) => config_url::check(url),
+        // An object with neither setting is a base that an overlay completes.
+        Value::Null => spec.get("githubConfigSecret").map(|_| {
+            Finding::new(Rule::ConfigUrl, field, "is missing", "set it to your organization's or repository's URL")
+                .into_warning()
+        }),
+        other => Some(Finding { rule: Rule::ConfigUrl, ..Finding::wrong_type(field, "a string", other) }),
+    }
+}
+
+fn runner_counts(spec: &Value) -> Option<Finding> {
+    let (least, most) = (spec["minRunners"].as_i64(), spec["maxRunners"].as_i64());
+    let finding = |key: &str, problem: &str, fix: &str| {
+        Some(Finding::new(Rule::RunnerCount, FieldPath::parse("spec").key(key), problem, fix))
+    };
+    match (least, most) {
+        (Some(..0), _) => finding("minRunners", "is negative", "use 0 or more"),
+        (_, Some(..0)) => finding("maxRunners", "is negative", "use 0 or more"),
+        (Some(least), Some(most)) if least > most => finding(
+            "minRunners",
+            "is over maxRunners, so the listener refuses to start",
+            &format!("use at most {most}, or raise maxRunners"),
+        ),
+        _ => None,
+    }
+}
+
+/// The CRDs require `containers` in any pod `spec`.
+fn listener_containers(overlay: &Value) -> Option<Finding> {
+    let spec = overlay.get("spec")?.as_object()?;
+    (!spec.contains_key("containers")).then(|| {
+        let field = FieldPath::parse("spec.listenerTemplate.spec.containers");
+        Finding::new(
+            Rule::ListenerTemplate,
+            field,
+            "is missing, and ARC's CRD requires it",
+            "set it to [{name: listener}]",
+        )
+    })
+}
+
+/// GitHub Enterprise Server has a minimum version of its own, which may be older.
+fn runner_version(spec: &Value, pod: &Value) -> Option<Finding> {
+    let containers = &pod["spec"]["containers"];
+    let index = position(containers, "name", RUNNER)?;
+    let reference = containers[index]["image"].text();
+    let tag = reference.strip_prefix(image::repository(reference).ok()?)?.strip_prefix(":2.")?;
+    let minor: u32 = tag.split('.').next()?.parse().ok()?;
+    let is_refused = minor < OLDEST_RUNNER
+        && image::is_stock_runner(reference)
+        && config_url::is_hosted(spec["githubConfigUrl"].text());
+    is_refused.then(|| {
+        let field = FieldPath::parse("spec.template.spec.containers").index(index).key("image");
+        let problem = format!("runner 2.{minor} is from before 2025, and GitHub refuses outdated runners");
+        Finding::new(Rule::RunnerVersion, field, problem, "use the newest release, and keep it up to date")
+    })
+}
