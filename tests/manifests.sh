@@ -153,7 +153,7 @@ for pair in scaleSets:actions.github.com scaleSets:actions-ephemeral-runner lega
     expect "systems.${pair%:*}=$on decides on ${pair#*:}" "[hooks, rules] | mentions(\"${pair#*:}\")" "$on"
   done
 done
-presets=$(sed -n '/^pub const PRESETS/,/^];/s/^ *("\(.*\)", "\(.*\)"),/\1:\2/p' src/config/mod.rs)
+presets=$(sed -n '/^pub const PRESETS/,/^];/s/^ *("\(.*\)", "\(.*\)"),/\1:\2/p' src/systems/presets.rs)
 check "src/config/mod.rs lists the presets" test -n "$presets"
 for pair in $presets; do
   given --set "presets={${pair%:*}}"
