@@ -103,10 +103,10 @@ fn init_container(at: At<'_>, container: &Container) {
             at.key("restartPolicy").report("a plain init container cannot be restarted", "use NotRequired");
         }
     });
-    // `stopSignal` is dropped, and takes a lifecycle that has nothing else with it.
-    let is_kept = |own: &&Lifecycle| own.stop_signal.is_none() || own.post_start.is_some() || own.pre_stop.is_some();
-    let hooks = container.lifecycle.as_deref().filter(is_kept).map(|_| "lifecycle");
-    for key in container.probes().map(|(key, _)| key).chain(hooks) {
+    // From 1.33 on, `stopSignal` is dropped and takes a lifecycle that has nothing else with it.
+    let is_kept = |own: &Lifecycle| own.stop_signal.is_none() || own.post_start.is_some() || own.pre_stop.is_some();
+    let hooks = container.lifecycle.as_deref().map(|own| (if is_kept(own) { at } else { at.until(32) }, "lifecycle"));
+    for (at, key) in container.probes().map(|(key, _)| (at, key)).chain(hooks) {
         at.rule(Rule::InitContainer).key(key).report(
             "a plain init container cannot have this",
             "remove it, or make a sidecar with restartPolicy: Always",

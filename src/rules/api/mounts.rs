@@ -24,7 +24,7 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
         paths.clear();
         paths.shrink_to(16);
         at.rule(Rule::VolumeMount).each("volumeMounts", &container.volume_mounts, |at, mount| {
-            let at = if images.contains(&mount.name) { at.since(35) } else { at };
+            let at = if images.contains(&mount.name) { super::volumes::where_images_stay(at) } else { at };
             find(at.key("name"), &mount.name);
             if at.key("mountPath").required(&mount.path, "a path in the container") {
                 at.key("mountPath").unique(paths.insert(&mount.path), &mount.path);

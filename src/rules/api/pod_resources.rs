@@ -12,6 +12,15 @@ type Amounts<'p> = HashMap<&'p Text, Amount>;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     let Some(pod) = &spec.resources else { return };
+    // Kubernetes 1.32 and 1.33 drop the field, but only after it has parsed.
+    if at.version().is_some() {
+        let at = at.rule(Rule::Resources).since(32).until(33);
+        for (key, list) in [("limits", &pod.limits), ("requests", &pod.requests)] {
+            for (name, quantity) in list.iter().filter(|(_, quantity)| quantity.amount().is_none()) {
+                at.key("resources").key(key).key(name).quantity(quantity);
+            }
+        }
+    }
     let spec_at = at.rule(Rule::Resources).since(34);
     let at = spec_at.key("resources");
     if pod.claims.is_some() {

@@ -1,6 +1,6 @@
 //! Volumes, and the sources that Kubernetes itself fills.
 
-use ahash::{HashSet, HashSetExt};
+use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{claim_template, downward, storage};
 use crate::model::catalog::Rule;
@@ -16,14 +16,17 @@ pub fn check(at: At<'_>, pod: &Pod) {
     let ephemeral = volumes.iter().filter(|volume| volume.ephemeral.is_some() && !pod.metadata.name.is_empty());
     let own_claims: HashSet<String> =
         ephemeral.map(|volume| format!("{}-{}", pod.metadata.name, volume.name)).collect();
-    let mut names = HashSet::with_capacity(volumes.len());
+    let mut names = HashMap::with_capacity(volumes.len());
     at.each("volumes", volumes, |at, volume| {
-        // Older API servers drop an image volume, along with its mounts.
-        let at = if volume.image.is_some() { at.since(35) } else { at };
-        if at.key("name").syntax(&volume.name, Syntax::DnsLabel) {
-            at.key("name").unique(names.insert(&volume.name), &volume.name);
+        let has_image = volume.image.is_some();
+        let at = if has_image { where_images_stay(at) } else { at };
+        let name = at.key("name");
+        if name.syntax(&volume.name, Syntax::DnsLabel) {
+            let earlier = names.insert(&volume.name, has_image);
+            (if earlier == Some(true) { where_images_stay(name) } else { name })
+                .unique(earlier.is_none(), &volume.name);
         }
-        source(at, volume);
+        source(if has_image { at.since(35) } else { at }, volume);
         storage::iscsi_name(at.key("name"), volume);
         if volume.ephemeral.is_some() && pod.metadata.name.len() + 1 + volume.name.len() > 253 {
             at.key("name")
@@ -35,6 +38,11 @@ pub fn check(at: At<'_>, pod: &Pod) {
                 .report("names the claim of an ephemeral volume", "mount that volume instead");
         }
     });
+}
+
+/// Kubernetes 1.31 to 1.34 drop an image volume, along with its mounts. 1.30 does not know the field, and sees an `emptyDir`.
+pub fn where_images_stay(at: At<'_>) -> At<'_> {
+    if at.version() == Some(30) { at } else { at.since(35) }
 }
 
 /// A volume with no source is an `emptyDir`.
