@@ -10,29 +10,29 @@ use crate::support::{Api, Cluster, Reply, Scene, eventually, fixture, merged};
 const CONTAINER: &str = "spec.template.spec.containers[0]";
 
 /// A scene whose dry runs are not cut short on a loaded machine.
-fn scene(values: &Value) -> Scene {
+pub fn scene(values: &Value) -> Scene {
     Scene::new(&merged(json!({"cluster": {"timeout": "20s"}}), values))
 }
 
-fn try_pool(api: &Api, container: &str, spec: &str) -> Reply {
+pub fn try_pool(api: &Api, container: &str, spec: &str) -> Reply {
     api.dry_run(&scale_set("pool", &template_with(container, spec)))
 }
 
 /// Waits until the API server's caches hold a new policy, which is when it refuses this pod.
-fn await_refusal(api: &Api, container: &str, words: &str) {
+pub fn await_refusal(api: &Api, container: &str, words: &str) {
     let pod = runner_pod("probe", &template(container));
     eventually("the API server applies the policy", || api.dry_run(&pod).message().contains(words));
 }
 
-fn enforce_baseline(api: &Api) {
+pub fn enforce_baseline(api: &Api) {
     let labels = json!({"pod-security.kubernetes.io/enforce": "baseline"});
     api.patch("Namespace", &api.namespace, &json!({"metadata": {"labels": labels}}));
     await_refusal(api, "securityContext: {privileged: true}", "violates PodSecurity");
 }
 
-const DIND: &str =
+pub const DIND: &str =
     "initContainers: [{name: dind, image: 'docker:dind', restartPolicy: Always, securityContext: {privileged: true}}]";
-const PRIVILEGED: &str = "cluster/pod-security spec.template.spec.initContainers[0].securityContext.privileged";
+pub const PRIVILEGED: &str = "cluster/pod-security spec.template.spec.initContainers[0].securityContext.privileged";
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
@@ -105,7 +105,9 @@ fn what_is_missing_warns_and_hides_nothing() {
         "cluster/volume-claim spec.template.spec.volumes[1].persistentVolumeClaim.claimName",
     ];
     assert_reply(&try_pool(api, "", missing), &[], &warnings);
-    assert_reply(&try_pool(api, "", &format!("{missing}, {DIND}")), &[PRIVILEGED], &warnings);
+    // A missing RuntimeClass may be one that Pod Security exempts.
+    let dind = format!("{}, {DIND}", missing.replace("runtimeClassName: absent, ", ""));
+    assert_reply(&try_pool(api, "", &dind), &[PRIVILEGED], &[&warnings[..2], &warnings[3..]].concat());
     let mount = format!("api/volume-mount {CONTAINER}.volumeMounts[0].name");
     assert_reply(&try_pool(api, "volumeMounts: [{name: gone, mountPath: /a}]", missing), &[&mount], &warnings);
 }
@@ -114,7 +116,9 @@ fn what_is_missing_warns_and_hides_nothing() {
 #[ignore = "needs tests/cluster.sh"]
 fn secrets_and_their_keys_are_looked_up_when_that_is_on() {
     let scene = scene(&json!({"cluster": {"lookUpSecrets": true}}));
-    scene.api.create(&yaml("{kind: Secret, metadata: {name: github}, stringData: {token: s3cret}}"));
+    scene
+        .api
+        .create(&yaml("{kind: Secret, metadata: {name: github}, stringData: {token: s3cret, github_token: s3cret}}"));
     let using = |name: &str, key: &str| {
         try_pool(
             &scene.api,
@@ -131,14 +135,20 @@ fn secrets_and_their_keys_are_looked_up_when_that_is_on() {
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
-fn a_template_gets_this_versions_verdict() {
-    let scene = scene(&json!({}));
+fn a_template_gets_this_versions_verdict_with_and_without_the_dry_run() {
+    for dry_run in [true, false] {
+        has_this_versions_verdict(&scene(&json!({"cluster": {"dryRun": dry_run}})));
+    }
+}
+
+fn has_this_versions_verdict(scene: &Scene) {
     // Each of these is valid on some supported versions and not on others.
     for (container, spec) in [
         ("env: [{name: '1 odd'}]", ""),
         ("securityContext: {procMount: Unmasked}", ""),
         ("lifecycle: {preStop: {sleep: {seconds: 0}}}", ""),
         ("restartPolicy: Always", ""),
+        ("", "hostUsers: false, hostPID: true"),
         ("", "resources: {limits: {example.com/gpu: '1'}}"),
         ("", "dnsConfig: {searches: [.]}"),
     ] {

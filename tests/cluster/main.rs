@@ -15,5 +15,6 @@ mod dry_run;
 mod kubeconfig;
 mod namespaces;
 mod permissions;
+mod scale_sets;
 mod variations;
 mod watcher;
