@@ -15,20 +15,23 @@ UNREAD = re.compile(
     |(host|pod)IPs?|qosClass|imageID|containerID|user|allocatedResources|lastProbeTime|observedGeneration|started|startTime
     |terminationMessage(Path|Policy)|imagePullPolicy|dnsPolicy|enableServiceLinks|preemptionPolicy|priority|serviceAccount
     |tolerations|volumeMounts|securityContext|reportingInstance|source|provenance|spanContext|artifacts|steps|sidecars
-    |resourceUsage|resourceRequests|generation|runnerName|defaultMode|terminationGracePeriodSeconds""",
+    |resourceUsage|resourceRequests|generation|runnerName|defaultMode|terminationGracePeriodSeconds
+    |ready|lifecycle|podSets|podSetAssignments|schedulingStats|uncountedTerminatedPods|terminating|expiresAt|workingDir
+    |currentRunners|(pending|running|failed)EphemeralRunners|(current|available|ready|updated)Replicas""",
     re.VERBOSE,
 )
 # Labels and annotations that only tools other than runner-gate read.
 UNREAD_KEYS = re.compile(
     r"""(meta\.)?helm\.sh/.*|kubectl\.kubernetes\.io/.*|app\.kubernetes\.io/(name|instance|managed-by|part-of)|.*[-/]hash
     |actions\.github\.com/(cleanup-.*|organization|runner-group-name|runner-scale-set-name)|pipeline\.tekton\.dev/release
-    |actions-runner/token-expires-at|actions-runner-controller/token-expires-at""",
+    |actions-runner-controller/.*|sync-time|(batch\.kubernetes\.io/)?job-name|controller-uid
+    |kueue\.x-k8s\.io/(podset|.*-queue-name)""",
     re.VERBOSE,
 )
-# Pod conditions that repeat what the containers' states say.
-UNREAD_CONDITIONS = {"Initialized", "ContainersReady"}
+# Pod conditions, by type and status, that repeat what the node's name and the containers' states say.
+UNREAD_CONDITIONS = re.compile(r"(Initialized|ContainersReady)=.*|(PodScheduled|Ready)=True|PodReadyTo.*=False")
 # Every healthy pod gets these. They matter only as signs of progress after a warning.
-ROUTINE_EVENTS = {"Scheduled", "Pulled", "Created", "Started", "Pending", "Running"}
+ROUTINE_EVENTS = {"Scheduled", "Pulled", "Created", "Started"}
 UID = re.compile(r"\b([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
@@ -43,26 +46,37 @@ def prune(value: Any, parent: str = "") -> Any:
     return {key: item for key, item in kept.items() if item not in (None, [], {}) or key in ("running", "emptyDir")}
 
 
+def trim_pod(pod: Json) -> None:
+    spec, status = pod["spec"], pod["status"]
+    spec["volumes"] = [
+        volume for volume in spec.get("volumes", []) if {"ephemeral", "persistentVolumeClaim"} & set(volume)
+    ]
+    conditions = status.get("conditions", [])
+    status["conditions"] = [
+        each for each in conditions if not UNREAD_CONDITIONS.fullmatch("{type}={status}".format(**each))
+    ]
+    drop([spec], "serviceAccountName", "schedulerName", "nodeSelector")
+    drop([each for each in conditions if each["type"] == "Ready"], "reason", "message")
+    drop(spec.get("initContainers", []) + spec["containers"], "command")
+    drop(status.get("initContainerStatuses", []) + status.get("containerStatuses", []), "image", "resources")
+
+
+def drop(objects: list[Json], *keys: str) -> None:
+    for obj in objects:
+        for key in keys:
+            obj.pop(key, None)
+
+
 def trim(obj: Json) -> Json:
     trimmed: Json = prune(obj)
     if obj["kind"] == "Pod":
-        spec, status = trimmed["spec"], trimmed.get("status", {})
-        spec["volumes"] = [
-            volume for volume in spec.get("volumes", []) if not {"projected", "emptyDir", "downwardAPI"} & set(volume)
-        ]
-        status["conditions"] = [each for each in status.get("conditions", []) if each["type"] not in UNREAD_CONDITIONS]
-        for each in status["conditions"]:
-            if each["type"] == "Ready":
-                each.pop("message", None)
-        for container in spec.get("initContainers", []) + spec["containers"]:
-            container.pop("command", None)
-        for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
-            for repeated in ("image", "resources"):
-                container.pop(repeated, None)
-        return dict(prune(trimmed))
+        trim_pod(trimmed)
     if obj["kind"] in ("EphemeralRunnerSet", "EphemeralRunner"):
         del trimmed["metadata"]["labels"]
-    return trimmed
+    # All that counts is whether a legacy Runner has a token.
+    if dig(trimmed, "status", "registration", "token"):
+        trimmed["status"]["registration"] = {"token": "left out"}
+    return dict(prune(trimmed))
 
 
 def write(path: Path, changes: list[Change]) -> None:
@@ -74,7 +88,8 @@ def write(path: Path, changes: list[Change]) -> None:
         obj = change.object
         if obj["kind"] == "Event":
             routine = obj["reason"] in ROUTINE_EVENTS and dig(obj, "involvedObject", "uid") not in warned
-            if routine or is_ours(obj):
+            narrates_owner = obj["type"] == "Normal" and obj["involvedObject"]["kind"] != "Pod"
+            if routine or narrates_owner or is_ours(obj):
                 continue
         trimmed = trim(obj)
         if change.type == "MODIFIED" and trimmed == last.get(change.uid):
