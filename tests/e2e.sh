@@ -15,8 +15,8 @@ for tool in etcd kube-apiserver kube-controller-manager kube-scheduler kubelet k
   command -v "$tool" >/dev/null && continue
   cat >&2 <<END
 $0 needs $tool. To get everything on Debian:
-  apt-get install containerd runc containernetworking-plugins busybox-static iproute2 iptables curl jq openssl docker-registry
-  micromamba create -p DIR -c conda-forge kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd kubernetes-helm crane prometheus
+  apt-get install containerd runc containernetworking-plugins busybox-static iproute2 iptables curl jq openssl docker-registry prometheus
+  micromamba create -p DIR -c conda-forge kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd kubernetes-helm crane
 and put DIR/bin on PATH.
 END
   exit 2

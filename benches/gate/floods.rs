@@ -98,10 +98,10 @@ fn waiting() -> Vec<String> {
     [2700, 1000, 300].map(|count| body(&creating(&pool(&maps(count))))).into()
 }
 
-/// Objects just under the bounds on maps and values, in the shapes that take the most room and draw the most findings.
+/// Objects just under the bound on maps and values, in the shapes that take the most room and draw the most findings.
 fn costliest() -> Vec<String> {
-    let (most, rebuilt) = (31_900, 15_900);
-    let labels: Map<String, Value> = (0..79_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
+    let (most, rebuilt) = (19_900, 9_900);
+    let labels: Map<String, Value> = (0..99_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
     let claims = list(rebuilt / 2, |index| json!({"metadata": {"name": format!("-{index}")}}));
     let reviews = [
         creating(&runner_pod("a", &json!({"spec": {"containers": tiny_maps(most)}}))),

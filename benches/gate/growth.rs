@@ -8,7 +8,7 @@ use crate::support::Gate;
 use crate::support::objects::{IMAGE, creating, runner_pod, updating};
 use crate::support::wire::Dialer;
 
-const SIZES: [usize; 2] = [500, 5000];
+const SIZES: [usize; 2] = [300, 3000];
 const REPEATS: usize = 15;
 
 /// A name, whether the review is allowed, and the review of a given size.
@@ -69,7 +69,7 @@ pub fn run(targets: &mut Targets) {
     let gate = Gate::dev("");
     let mut wire = Dialer::to(&gate).connect().unwrap();
     let (mut steepest, mut longest) = (0.0_f64, 0);
-    table(&["Input", "500 (ms)", "5,000 (ms)", "Factor"]);
+    table(&["Input", "300 (ms)", "3,000 (ms)", "Factor"]);
     for (name, allowed, review) in INPUTS {
         let bodies = SIZES.map(|size| {
             let body = review(size).to_string();

@@ -6,9 +6,9 @@ use crate::config::Config;
 use crate::model::kind::Kind;
 use crate::systems::{self, Admission};
 
-/// These bound the memory that one review can claim.
-const MOST_MAPS: usize = 32_000;
-const MOST_VALUES: usize = 80_000;
+/// This bounds the memory that one review can claim, at about 300 bytes for each value.
+const MOST_VALUES: usize = 100_000;
+const VALUES_PER_MAP: usize = 4;
 
 /// Brackets and commas are counted in strings too, so these are upper bounds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,13 +26,15 @@ impl Size {
             // A list starts with room for four values.
             size = size + Self { maps: count(b'{'), values: count(b',') + 4 * count(b'[') };
         }
+        // A field that is an empty map takes no room of its own, and `managedFields` has hundreds.
+        size.maps -= json.windows(3).filter(|bytes| bytes == b":{}").count();
         size
     }
 
     pub fn is_too_large(self, kind: Kind, config: &Config) -> bool {
         // A pod that is built piece by piece takes more room than its object does.
         let factor = if systems::admitting_kind(config, kind).any(Admission::builds_pods) { 2 } else { 1 };
-        self.maps * factor > MOST_MAPS || self.values * factor > MOST_VALUES
+        (self.maps * VALUES_PER_MAP + self.values) * factor > MOST_VALUES
     }
 
     /// An estimate, from the size of a B-tree's node and of a value with a short key.

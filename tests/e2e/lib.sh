@@ -81,6 +81,9 @@ replicas() {
 settled() {
   kubectl -n runner-gate rollout status deployment/runner-gate --timeout 180s >/dev/null
   eventually 60 pod_count_is "${1:-2}"
+  # Prometheus follows this file. Debian's build has no discovery for Kubernetes.
+  replicas '{targets: ["\(.status.podIP):\(.spec.containers[0].ports[1].containerPort)"]}' | jq --slurp . >targets.next
+  mv targets.next targets.json
 }
 pod_count_is() { [[ $(kubectl -n runner-gate get pods -l app.kubernetes.io/name=runner-gate -o name | wc -l) == "$1" ]]; }
 

@@ -3,7 +3,7 @@
 
 # start_prometheus CHART-DIR. The alerts wait for seconds here, in place of minutes.
 start_prometheus() {
-  sed -E 's/^( +for:) .*/\1 4s/; /keep_firing_for:/d' "$1/files/alerts.yaml" >alerts.yaml
+  sed -E 's/^( +(keep_firing_)?for:) .*/\1 4s/' "$1/files/alerts.yaml" >alerts.yaml
   cp "$1/files/dashboard.json" .
   cat >prometheus.yaml <<END
 global: {scrape_interval: 2s, evaluation_interval: 2s}
@@ -11,8 +11,7 @@ rule_files: [alerts.yaml]
 scrape_configs:
   - job_name: runner-gate
     honor_labels: true
-    kubernetes_sd_configs: [{role: endpointslice, kubeconfig_file: $KUBECONFIG, namespaces: {names: [runner-gate]}}]
-    relabel_configs: [{action: keep, source_labels: [__meta_kubernetes_endpointslice_port_name], regex: admin}]
+    file_sd_configs: [{files: [targets.json], refresh_interval: 2s}]
 END
   prometheus --config.file prometheus.yaml --web.listen-address 127.0.0.1:9090 >prometheus.log 2>&1 &
   daemons+=($!) && disown
@@ -40,12 +39,12 @@ raises_no_alert_when_all_is_well() {
 has_data_for_every_alert_and_panel() {
   local metric query
   prometheus_api rules | jq -e '[.data.groups[].rules[].health] | unique == ["ok"]' >/dev/null || fail "an alert cannot be evaluated"
-  while read -r metric; do
+  grep -o 'runner_gate_[a-z_]*' alerts.yaml | sort -u | while read -r metric; do
     was_ever "$metric" || fail "an alert reads $metric, which was never scraped"
-  done < <(grep -o 'runner_gate_[a-z_]*' alerts.yaml | sort -u)
-  while read -r query; do
+  done
+  jq -r '.panels[].targets[].expr | gsub("\\$job"; "runner-gate") | gsub("\\$__rate_interval"; "20s")' dashboard.json | while read -r query; do
     was_ever "$query" || fail "this query of the dashboard never had a result: $query"
-  done < <(jq -r '.panels[].targets[].expr | gsub("\\$job"; "runner-gate") | gsub("\\$__rate_interval"; "20s")' dashboard.json)
+  done
   echo "     $(jq '[.panels[].targets[]] | length' dashboard.json) queries had data; these alerts fired:" \
     "$(prometheus_api query --data-urlencode 'query=count by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1h]))' |
       jq -r '[.data.result[].metric.alertname] | sort | join(", ")')"

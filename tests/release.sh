@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Checks a release's files, and that the packaged crate works once installed outside the checkout.
+# It builds without optimisation, and reuses the dependencies in target/. Needs helm, kubectl, jq and curl; no cluster.
+set -euo pipefail
+shopt -s inherit_errexit
+cd "$(dirname "$0")/.."
+root=$PWD work=$(mktemp -d)
+trap 'kill "${server:-}" 2>/dev/null || true; rm -rf "$work"' EXIT
+fail() { echo "FAILED: $*" >&2 && exit 1; }
+
+RELEASE_PROFILE=dev RELEASE_REGISTRY=registry.invalid/Acme .ci/release "$work/dist" >/dev/null
+cargo package --locked --no-verify --allow-dirty --quiet --target-dir "$work/packaged"
+cd "$work"
+(cd dist && sha256sum --check --quiet SHA256SUMS)
+
+mkdir bin image files
+tar -xf dist/*-linux-*.tar.gz -C bin
+version=$(PATH=$work/bin:$PATH kubectl runner-gate --version | cut -d' ' -f2)
+grep -q '^==== rustls ' bin/THIRD-PARTY-LICENSES.txt || fail "the licences of the crates are missing"
+jq -e '[.components[].name] | index("rustls") and (index("clap_derive") | not)' dist/*.cdx.json >/dev/null ||
+  fail "the SBOM does not list what is linked"
+
+# blob FILTER: the file in the image that the descriptor on standard input names.
+blob() { cat "image/blobs/$(jq -r "$1.digest" | tr : /)"; }
+tar -xf "dist/runner-gate-$version-image.tar" -C image
+manifest=$(blob '.manifests[0]' <image/index.json | blob '.manifests[0]')
+blob '.layers[0]' <<<"$manifest" | tar -xz -C files
+config=$(blob .config <<<"$manifest")
+cmp "files$(jq -r '.config.Entrypoint[0]' <<<"$config")" bin/runner-gate
+jq -e '.config | .User == "65532:65532" and .Labels["org.opencontainers.image.licenses"] == "Apache-2.0"' <<<"$config" >/dev/null ||
+  fail "the image's user or licence is wrong"
+helm template gate "dist/runner-gate-$version.tgz" --kube-version 1.30.0 >rendered.yaml
+for file in rendered.yaml dist/*-install.yaml; do
+  grep -qF "image: \"registry.invalid/acme/runner-gate:$version\"" "$file" || fail "$file names another image"
+done
+
+tar -xf "packaged/package/runner-gate-$version.crate"
+cargo install --locked --debug --quiet --path "runner-gate-$version" --root installed --target-dir "$root/target"
+rm -r "runner-gate-$version"
+status=0
+installed/bin/runner-gate check "$root/tests/data/check/runners.yaml" >check.log || status=$?
+if ((status != 1)) || ! grep -qF api/volume-mount check.log; then fail "check: $(cat check.log)"; fi
+exec 3< <(exec installed/bin/runner-gate dev --listen 127.0.0.1:0 2>dev.log)
+server=$!
+# `dev` prints a curl command to try.
+{ read -r -t 30 _ && read -r -t 30 command; } <&3 || fail "dev: $(cat dev.log)"
+[[ $(NO_PROXY=127.0.0.1 no_proxy=127.0.0.1 bash -c "$command --silent") == *node/image-reference* ]] || fail "dev does not refuse a broken pod"
+echo "The release $version and its crate are in order."
