@@ -50,3 +50,22 @@ impl Add for Size {
         Self { maps: self.maps + other.maps, values: self.values + other.values }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn maps_weigh_more_than_values_and_empty_fields_do_not() {
+        let too_large =
+            |entry: &str, count, kind| Size::of(entry.repeat(count).as_bytes()).is_too_large(kind, &Config::default());
+        for (entry, most, kind) in [
+            (r#"{"a":0},"#, 20_000, Kind::AutoscalingRunnerSet),
+            ("{},", 20_000, Kind::AutoscalingRunnerSet),
+            (r#""f:a":{},"#, 100_000, Kind::AutoscalingRunnerSet),
+            (r#"{"a":0},"#, 10_000, Kind::RunnerDeployment),
+        ] {
+            assert!(!too_large(entry, most, kind) && too_large(entry, most + 1, kind), "{entry}");
+        }
+    }
+}

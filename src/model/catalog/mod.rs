@@ -183,7 +183,7 @@ with_check_rules! {
     GateAnnotation "runner/annotation" Warning "A `runner-gate.io/` annotation has no effect"
         "It is misspelled, holds an unknown value, or sits on the pool where it belongs on the pod template."
     TooLarge "runner/too-large" Warning "The object is too large to check"
-        "An object with more than 32,000 maps or 80,000 values (half of that for legacy ARC and Tekton) is let through unchecked, which bounds the webhook's memory."
+        "An object with more than 100,000 values, where a map counts as four (half of that for legacy ARC and Tekton), is let through unchecked, which bounds the webhook's memory."
 
     ClusterInvalid "cluster/invalid" Error "This API server refuses the pod"
         "The dry run found a fault that the built-in rules do not know, such as a feature that this version lacks."
