@@ -62,8 +62,9 @@ fn the_command_in_the_warning_frees_the_leftovers() {
     let reply = api.dry_run(&pool);
     assert_reply(&reply, &[], &["cluster/terminating metadata.name"]);
     let command = reply.warnings[0].split_once("run kubectl ").unwrap().1.split_once(", and then").unwrap().0;
-    let command = command.replace(['\'', '\\'], "");
-    assert!(cluster.kubectl(&command.split(' ').collect::<Vec<_>>()).status.success(), "{command}");
+    let arguments: Vec<&str> =
+        command.split('\'').next().unwrap().split_whitespace().chain(command.split('\'').nth(1)).collect();
+    assert!(cluster.kubectl(&arguments).status.success(), "{command}");
     assert!(
         api.list("Role").iter().chain(&api.list("ServiceAccount")).all(|object| object["metadata"]["name"] != "left")
     );

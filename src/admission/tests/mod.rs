@@ -209,7 +209,9 @@ fn the_listener_overlay_is_completed_first() {
         listener("{containers: [{name: listner}]}"),
         ["api/image spec.listenerTemplate.spec.containers[0].name"]
     );
-    assert_eq!(listener("{nodeSelector: {a: b}}"), ["runner/listener-template spec.listenerTemplate.spec.containers"]);
+    for incomplete in ["{nodeSelector: {a: b}}", "null"] {
+        assert_eq!(listener(incomplete), ["runner/listener-template spec.listenerTemplate.spec.containers"]);
+    }
     assert_eq!(listener("{containers: [{name: a}]}"), ["api/image spec.listenerTemplate.spec.containers[0].image"]);
     assert_eq!(
         listener("{containers: [], volumes: [{name: listener-config}]}"),

@@ -177,7 +177,7 @@ with_check_rules! {
     RunnerCount "runner/count" Error "`minRunners` is over `maxRunners`, or one is negative"
         "The listener refuses to start, so the pool gets no jobs."
     ListenerTemplate "runner/listener-template" Error "ARC's CRD refuses the listener template"
-        "Its `spec` needs `containers`, even if it only sets a node selector."
+        "It needs `spec.containers`, even if it only sets labels or a node selector. With no `spec` at all the scale set is stored, and never gets a listener."
     FirstInstall "runner/first-install" Warning "A chart's first install has errors"
         "Comes with those errors. In a denial it says how to retry without leaving objects Terminating. Where `firstInstall` admits the pool, it says that the pool cannot run jobs."
     GateAnnotation "runner/annotation" Warning "A `runner-gate.io/` annotation has no effect"

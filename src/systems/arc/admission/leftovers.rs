@@ -32,15 +32,12 @@ fn of_release(scale_set: &Metadata) -> Vec<(Kind, &str)> {
     ANNOTATIONS.into_iter().filter_map(named).collect()
 }
 
-/// The command that lets the deletion of these objects finish.
+/// The command that lets the deletion of these objects finish. Its patch is YAML, because Helm escapes the quotes in a warning.
 fn release_command(namespace: &str, objects: &[(Kind, &str)]) -> String {
     let objects: Vec<String> =
         objects.iter().map(|(kind, name)| format!("{}/{name}", kind.name().to_lowercase())).collect();
     let namespace = if Syntax::DnsLabel.accepts(namespace) { namespace } else { "NAMESPACE" };
-    format!(
-        "kubectl -n {namespace} patch {} --type=merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'",
-        objects.join(" ")
-    )
+    format!("kubectl -n {namespace} patch {} --type=merge -p 'metadata: {{finalizers: null}}'", objects.join(" "))
 }
 
 pub fn install(scale_set: &Metadata, namespace: &str) -> Option<Install> {

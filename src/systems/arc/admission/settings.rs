@@ -52,10 +52,10 @@ fn runner_counts(spec: &Value) -> Option<Finding> {
     }
 }
 
-/// The CRDs require `containers` in any pod `spec`.
+/// The CRDs require `containers` in any pod `spec`. An overlay with no `spec` passes, and then ARC cannot create its listener.
 fn listener_containers(overlay: &Value) -> Option<Finding> {
-    let spec = overlay.get("spec")?.as_object()?;
-    (!spec.contains_key("containers")).then(|| {
+    let spec = &overlay["spec"];
+    (overlay.is_object() && (spec.is_null() || spec.is_object()) && spec["containers"].is_null()).then(|| {
         let field = FieldPath::parse("spec.listenerTemplate.spec.containers");
         Finding::new(
             Rule::ListenerTemplate,
