@@ -7,12 +7,14 @@ use crate::config::Config;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::finding::{Embedded, Finding};
-use crate::model::{pod, text};
+use crate::model::pod;
 use crate::rules::runner::HookFile;
 use crate::systems;
 
 /// The longest hook template that is parsed.
 const MOST_BYTES: usize = 64 << 10;
+/// Aliases can multiply a short text, so what it expands to is bounded as well.
+const MOST_NODES: usize = 5000;
 
 /// Its findings are warnings: the runner itself starts, and the ConfigMap can be corrected without the pool.
 pub fn check(file: &HookFile<'_>, kube_minor: Option<u32>, config: &Config) -> Vec<Finding> {
@@ -32,22 +34,21 @@ pub fn check(file: &HookFile<'_>, kube_minor: Option<u32>, config: &Config) -> V
 
 fn parse(yaml: &str) -> Result<Value, Box<Finding>> {
     let fault = |rule, message: String, fix| Box::new(Finding::new(rule, FieldPath::default(), message, fix));
+    let too_large = || fault(Rule::TooLarge, "the hook template is too large to check".to_owned(), "make it smaller");
     if yaml.len() > MOST_BYTES {
-        return Err(fault(
-            Rule::TooLarge,
-            "a hook template of more than 64 KiB is not checked".to_owned(),
-            "make it smaller",
-        ));
+        return Err(too_large());
     }
     // The hooks read YAML 1.2, in which `yes` and `on` are text.
-    let options = serde_saphyr::options! { strict_booleans: true };
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        budget: serde_saphyr::budget! { max_nodes: MOST_NODES, max_total_scalar_bytes: 4 * MOST_BYTES },
+    };
     let mut document: Value = serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
+        if matches!(error.without_snippet(), serde_saphyr::Error::Budget { .. }) {
+            return too_large();
+        }
         let line = error.location().map(|at| format!(", at its line {}", at.line())).unwrap_or_default();
-        fault(
-            Rule::HookTemplate,
-            text::plain(&format!("the hook template is not valid YAML{line}")),
-            "correct it; every job fails",
-        )
+        fault(Rule::HookTemplate, format!("the hook template is not valid YAML{line}"), "correct it; every job fails")
     })?;
     pod::drop_nulls(&mut document);
     Ok(document)

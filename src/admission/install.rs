@@ -11,8 +11,10 @@ pub fn decide(mut findings: Vec<Finding>, install: &Install, config: &Config) ->
     if config.mode != Mode::Enforce || !findings.iter().any(Finding::is_error) {
         return findings;
     }
-    let note =
-        |message: &str, fix: &str| Finding::new(Rule::FirstInstall, FieldPath::parse("metadata.name"), message, fix);
+    let note = |message: &str, fix: &str| {
+        let is_on = config.rules.get(&Rule::FirstInstall) != Some(&None);
+        is_on.then(|| Finding::new(Rule::FirstInstall, FieldPath::parse("metadata.name"), message, fix))
+    };
     let admits = match config.first_install {
         FirstInstall::Auto => install.uninstalls_on_failure,
         FirstInstall::Deny => false,
@@ -23,10 +25,10 @@ pub fn decide(mut findings: Vec<Finding>, install: &Install, config: &Config) ->
             "this pool cannot run jobs, and is admitted only because undoing a first install would leave objects Terminating",
             "correct what the warnings below name (runner-gate's firstInstall setting chooses this)",
         );
-        return std::iter::once(admitted).chain(findings.into_iter().map(Finding::into_warning)).collect();
+        return admitted.into_iter().chain(findings.into_iter().map(Finding::into_warning)).collect();
     }
     findings.extend(
-        install.how_to_retry.as_deref().map(|advice| note("this is the first install of a Helm release", advice)),
+        install.how_to_retry.as_deref().and_then(|advice| note("this is the first install of a Helm release", advice)),
     );
     findings
 }

@@ -153,6 +153,7 @@ impl Inspector {
         let old_pod = validation.old.as_ref().filter(|_| is_refused).and_then(|old| old.trial(namespace, config));
         let old = Evidence {
             answers: self.dry_run(namespace, old_pod, deadline, &mut gaps).await.0,
+            found: if validation.old.is_some() { evidence.found.clone() } else { Found::default() },
             ..self.prior_evidence()
         };
         Inspection { findings: validation.findings_with(&evidence, &old, config), evidence, gaps, unanswered }

@@ -1,7 +1,7 @@
 //! The cursor through which rules report: it knows the current field and rule.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::versions::{Applies, NEWEST, OLDEST, Versions};
@@ -21,7 +21,7 @@ const SUGGESTIONS: usize = 20;
 pub struct Sink {
     findings: RefCell<Vec<Finding>>,
     /// For each rule, how many findings are kept and where the last one is.
-    kept: RefCell<HashMap<Rule, (usize, usize)>>,
+    kept: RefCell<BTreeMap<Rule, (usize, usize)>>,
     suggestions: Cell<usize>,
 }
 

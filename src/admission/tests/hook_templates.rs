@@ -58,6 +58,9 @@ fn what_is_no_pod_template_is_pointed_out() {
     assert_eq!(inside("spec: 1"), ["api/malformed spec"]);
     assert_eq!(inside("spec: {containers: {name: $job}}"), ["api/malformed spec.containers"]);
     assert_eq!(inside(&"#".repeat(70_000)), ["runner/too-large "]);
+    assert_eq!(inside(&format!("spec: {{containers: [{}]}}", "{},".repeat(6000))), ["runner/too-large "]);
+    let multiplied = format!("metadata: {{a: &a {}, b: [{}]}}", "a".repeat(30_000), "*a,".repeat(1000));
+    assert_eq!(inside(&multiplied).len(), 1);
 }
 
 #[test]

@@ -167,7 +167,7 @@ with_check_rules! {
     DockerHost "runner/docker-host" Warning "No dockerd listens at `DOCKER_HOST`"
         "The socket is followed through the runner's mount and the sidecar's to dockerd's `--host`. The runner waits for Docker, and then its Docker steps fail."
     StockImage "runner/stock-image" Warning "The stock image lacks something that it needs"
-        "Its container hooks need `ACTIONS_RUNNER_POD_NAME`, `RUNNER_UPDATE_CA_CERTS` needs sudo, and it only runs on Linux."
+        "Its container hooks need `ACTIONS_RUNNER_POD_NAME`, `RUNNER_UPDATE_CA_CERTS` needs sudo, before 2.330 only user 1001 can write to its home, and it only runs on Linux."
     RunnerVersion "runner/version" Warning "The runner's version is long outdated"
         "GitHub refuses outdated runners, and ARC's runners do not update themselves. Flags the stock image before 2.322 for pools on github.com. A newer one may be outdated too."
     HookTemplate "runner/hook-template" Warning "The hook template cannot be used"

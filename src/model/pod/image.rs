@@ -41,10 +41,13 @@ impl Error {
 
 /// Checks `reference`, and returns it without its tag and digest.
 pub fn repository(reference: &str) -> Result<&str, Error> {
-    if let Some(offset) = reference.bytes().position(|b| !b.is_ascii_alphanumeric() && !b"._-/:@[]".contains(&b)) {
+    if let Some(offset) = reference
+        .bytes()
+        .position(|b| !b.is_ascii_alphanumeric() && !matches!(b, b'.' | b'_' | b'-' | b'/' | b':' | b'@' | b'[' | b']'))
+    {
         return Err(Error::Character(text::describe_char(reference, offset)));
     }
-    if reference.contains("://") {
+    if reference.as_bytes().windows(3).any(|three| three == b"://") {
         return Err(Error::Scheme);
     }
     if is_hex(reference, 64) {
@@ -113,7 +116,8 @@ fn is_path_part(part: &str) -> bool {
     let (part, word) = (part.as_bytes(), |b: &u8| b.is_ascii_lowercase() || b.is_ascii_digit());
     part.first().is_some_and(word)
         && part.last().is_some_and(word)
-        && part.split(word).all(|joint| joint.iter().all(|b| *b == b'-') || matches!(joint, b"." | b"_" | b"__"))
+        && (part.iter().all(|b| word(b) || *b == b'-')
+            || part.split(word).all(|joint| joint.iter().all(|b| *b == b'-') || matches!(joint, b"." | b"_" | b"__")))
 }
 
 fn is_tag(tag: &str) -> bool {
@@ -132,10 +136,21 @@ fn is_hex(text: &str, length: usize) -> bool {
     text.len() == length && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// Whether this is GitHub's own runner image, from its registry or a mirror of it.
+/// What follows the name of GitHub's own runner image, from its registry or a mirror of it.
+fn stock_runner_tag(reference: &str) -> Option<&str> {
+    let last_part = reference.bytes().rposition(|b| b == b'/')?;
+    let rest = reference[last_part..].strip_prefix("/actions-runner")?;
+    (reference[..last_part].ends_with("ghcr.io/actions") && (rest.is_empty() || rest.starts_with([':', '@'])))
+        .then_some(rest)
+}
+
 pub fn is_stock_runner(reference: &str) -> bool {
-    reference.contains("actions/actions-runner")
-        && repository(reference).is_ok_and(|name| name.ends_with("ghcr.io/actions/actions-runner"))
+    stock_runner_tag(reference).is_some()
+}
+
+/// The 336 of GitHub's runner image 2.336.0.
+pub fn stock_runner_release(reference: &str) -> Option<u32> {
+    stock_runner_tag(reference)?.strip_prefix(":2.")?.split('.').next()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -81,6 +81,9 @@ fn policies(at: At<'_>, container: &Container, spec: &PodSpec) {
     at.key("imagePullPolicy").one_of(&container.image_pull_policy, &["", "Always", "IfNotPresent", "Never"]);
     at.key("terminationMessagePolicy")
         .one_of(&container.termination_message_policy, &["", "File", "FallbackToLogsOnError"]);
+    if container.resize_policy.is_empty() {
+        return;
+    }
     let mut resources = HashSet::new();
     at.since(33).each("resizePolicy", &container.resize_policy, |at, policy| {
         if at.key("resourceName").one_of(&policy.resource_name, &["cpu", "memory"]) {

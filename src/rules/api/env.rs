@@ -25,10 +25,11 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
 }
 
 fn variable(at: At<'_>, variable: &EnvVar, is_empty_dir: &dyn Fn(&str) -> bool) {
-    match variable.name.split_once('=') {
+    if variable.name.bytes().any(|byte| byte == b'=') {
         // What follows the sign is a value, and must stay out of messages.
-        Some(_) => at.key("name").report("holds '='", "put the name in name and the value in value"),
-        None => name(at.key("name"), &variable.name),
+        at.key("name").report("holds '='", "put the name in name and the value in value");
+    } else {
+        name(at.key("name"), &variable.name);
     }
     at.some("valueFrom", variable.value_from.as_deref(), |at, source| {
         let sources = [

@@ -9,6 +9,9 @@ use crate::rules::{At, each_container};
 pub const PORTS: std::ops::RangeInclusive<i64> = 1..=65535;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
+    if spec.all_containers().all(|container| container.ports.is_empty()) {
+        return;
+    }
     let at = at.rule(Rule::Port);
     each_container(at, spec, |at, container| {
         let mut names = HashSet::new();

@@ -131,6 +131,9 @@ pub fn huge_pages_need_company<'a>(at: At<'_>, mut names: impl Iterator<Item = &
 }
 
 fn claims(at: At<'_>, claims: &[ClaimUse], declared: &HashSet<&str>) {
+    if claims.is_empty() {
+        return;
+    }
     // An empty request stands for the whole claim, so it overlaps with every other use of it.
     let mut used: HashMap<&str, HashSet<&str>> = HashMap::new();
     at.each("claims", claims, |at, claim| {

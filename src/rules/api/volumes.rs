@@ -150,7 +150,7 @@ fn downward_file(at: At<'_>, item: &FileItem) {
 
 fn projected(at: At<'_>, projected: &Projected) {
     mode(at, "defaultMode", projected.default_mode);
-    let mut paths = HashSet::new();
+    let mut paths = HashSet::with_capacity(projected.sources.len());
     at.each("sources", &projected.sources, |at, source| {
         at.at_most_one(&[
             ("secret", source.secret.is_some()),

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use ahash::{HashMap, HashSet, HashSetExt};
+use ahash::{HashMap, HashSet};
 
 use crate::model::catalog::Rule;
 use crate::model::pod::{EmptyDir, Files, PodSpec, Text, Volume, path};
@@ -23,15 +23,18 @@ pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
     if spec.volumes.iter().any(|volume| volume.ephemeral.is_some()) {
         volume_modes(at.rule(Rule::VolumeMode), spec);
     }
-    let mounts = spec.all_containers().flat_map(|container| &container.volume_mounts);
-    let mut mounted = HashSet::with_capacity(spec.volumes.len());
-    mounted.extend(mounts.map(|mount| &mount.name));
+    let mounted = LazyCell::new(|| {
+        let mounts = spec.all_containers().flat_map(|container| &container.volume_mounts);
+        mounts.map(|mount| &mount.name).collect::<HashSet<_>>()
+    });
     let huge_pages = LazyCell::new(|| {
         let resources = spec.all_containers().map(|container| &container.resources).chain(&spec.resources);
         resources.flat_map(|own| own.limits.keys()).any(|name| name.starts_with("hugepages-"))
     });
     at.each("volumes", &spec.volumes, |at, volume| {
-        if !mounted.contains(&volume.name) {
+        let has_medium = volume.empty_dir.as_ref().is_some_and(|dir| !dir.medium.is_empty());
+        let has_folders = has_folders(at, volume);
+        if !(has_medium || has_folders || volume.host_path.is_some()) || !mounted.contains(&volume.name) {
             return;
         }
         at.rule(Rule::StorageMedium).some("emptyDir", volume.empty_dir.as_ref(), |at, dir| {
@@ -40,7 +43,9 @@ pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
         at.rule(Rule::MountPath).some("hostPath", volume.host_path.as_ref().filter(|_| linux), |at, host| {
             super::absolute(at.key("path"), &host.path);
         });
-        files(at.rule(Rule::FilePath), volume);
+        if has_folders {
+            files(at.rule(Rule::FilePath), volume);
+        }
     });
 }
 
@@ -99,9 +104,7 @@ fn nested_mounts(at: At<'_>, spec: &PodSpec) {
     each_container(at, spec, |at, container| {
         for outer in container.volume_mounts.iter().filter(|mount| mount.read_only && stays_empty(&mount.name)) {
             at.each("volumeMounts", &container.volume_mounts, |at, inner| {
-                if !outer.path.is_empty()
-                    && path::below(&inner.path, &outer.path).is_some_and(|mut rest| rest.next().is_some())
-                {
+                if path::is_within(&inner.path, &outer.path) && !path::is_same(&inner.path, &outer.path) {
                     at.key("mountPath").report(
                         format!("{} lies in the read-only emptyDir {}", quote(&inner.path), quote(&outer.name)),
                         "choose another path, or remove readOnly there",
@@ -137,13 +140,17 @@ fn steps(path: &str) -> impl Iterator<Item = &str> {
     path.split(['/']).filter(|step| !matches!(*step, "" | "."))
 }
 
+/// Whether any of the volume's files has a path that is more than a plain name.
+fn has_folders(at: At<'_>, volume: &Volume) -> bool {
+    let mut found = false;
+    each_file(at, volume, &mut |_, path| found |= path == "." || path.bytes().any(|byte| byte == b'/'));
+    found
+}
+
 /// A file cannot be the volume itself, nor the folder of another file.
 fn files(at: At<'_>, volume: &Volume) {
     let mut all: Vec<Vec<&str>> = Vec::new();
     each_file(at, volume, &mut |_, path| all.push(steps(path).collect()));
-    if all.is_empty() {
-        return;
-    }
     // Sorted, a path is followed at once by those inside it.
     all.sort_unstable();
     each_file(at, volume, &mut |at, path| {

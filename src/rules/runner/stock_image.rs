@@ -2,11 +2,15 @@
 
 use super::Runner;
 use crate::model::catalog::Rule;
-use crate::model::pod::{Container, Volume, path};
+use crate::model::pod::{Container, Volume, image, path};
 use crate::model::text::quote;
 
 const HOME: &str = "/home/runner";
 const SCRIPT: &str = "/home/runner/run.sh";
+/// What that script copies and runs, and the start of the name of its source.
+const HELPER: &str = "/home/runner/run-helper.sh";
+/// The first release whose home any user may write to.
+const OPEN_HOME_RELEASE: u32 = 330;
 const WORK: &str = "/home/runner/_work";
 /// The hooks that put the work folder on a claim, and those that copy it.
 const CLAIM_HOOKS: &str = "/home/runner/k8s/index.js";
@@ -22,6 +26,7 @@ pub fn check(runner: &Runner<'_>) {
     }
     match runner.container.mount_over(SCRIPT) {
         Some(_) => hidden(runner, SCRIPT),
+        None if runner.container.volume_mounts.iter().any(|mount| mount.path.starts_with(HELPER)) => {}
         None => as_shipped(runner),
     }
     hidden(runner, "/home/runner/bin/Runner.Listener");
@@ -54,9 +59,9 @@ fn command(Runner { at, container, .. }: &Runner<'_>) {
 fn as_shipped(Runner { spec_at, at, spec, container }: &Runner<'_>) {
     let own = container.security_context.as_deref();
     let user = spec.effective(container, |context| context.run_as_user);
+    let level = if own.is_some_and(|own| own.run_as_user.is_some()) { at } else { spec_at };
     let is_refused_as_root = spec.effective(container, |context| context.run_as_non_root) == Some(true);
     if user == Some(0) && !is_refused_as_root && container.lacks_variable("RUNNER_ALLOW_RUNASROOT") {
-        let level = if own.is_some_and(|own| own.run_as_user.is_some()) { at } else { spec_at };
         level.rule(Rule::RootUser).key("securityContext").key("runAsUser").report(
             "GitHub's runner exits at once as root",
             "use 1001, or set the env entry RUNNER_ALLOW_RUNASROOT to \"1\"",
@@ -67,6 +72,14 @@ fn as_shipped(Runner { spec_at, at, spec, container }: &Runner<'_>) {
         context.rule(Rule::Home).key("readOnlyRootFilesystem").report(
             format!("GitHub's runner must write to {HOME}"),
             "remove it, or copy that folder into a volume with an init container and mount it there",
+        );
+    }
+    if user.is_some_and(|user| !matches!(user, 0 | 1001))
+        && image::stock_runner_release(&container.image).is_some_and(|release| release < OPEN_HOME_RELEASE)
+    {
+        level.rule(Rule::StockImage).key("securityContext").key("runAsUser").report(
+            format!("before version 2.{OPEN_HOME_RELEASE}, only user 1001 can write to {HOME}"),
+            "use 1001, or a newer image",
         );
     }
     let updates_certificates =
@@ -87,10 +100,12 @@ fn hidden(runner: &Runner<'_>, file: &str) {
     let Some((index, mount)) = runner.container.mount_over(file) else { return };
     let starts_empty = |volume: &Volume| {
         volume.is_empty_dir()
-            || volume.own_claim().is_some_and(|claim| claim.data_source.is_none() && claim.data_source_ref.is_none())
+            || volume.own_claim().is_some_and(|claim| {
+                claim.data_source.is_none() && claim.data_source_ref.is_none() && claim.selector.is_none()
+            })
     };
     // A mount that hides the script too has been reported for that.
-    let is_repeat = file != SCRIPT && path::below(SCRIPT, &mount.path).is_some();
+    let is_repeat = file != SCRIPT && path::is_within(SCRIPT, &mount.path);
     if !is_repeat
         && runner.spec.volume(&mount.name).is_some_and(starts_empty)
         && runner.sharing(&mount.name).next().is_none()
@@ -165,6 +180,8 @@ mod tests {
             "envFrom: [{configMapRef: {name: a}}]",
             "command: [sh, -c, 'su runner -c ./run.sh']",
             "image: example.com/runner",
+            "image: ghcr.io/actions/actions-runner-custom",
+            "volumeMounts: [{name: a, mountPath: /home/runner/run-helper.sh.template, subPath: a}]",
             "securityContext: {runAsUser: 1001}",
         ] {
             assert_eq!(found(excuse, root), [""; 0], "{excuse}");
@@ -186,6 +203,15 @@ mod tests {
         assert_eq!(found(read_only, ""), ["runner/home spec.containers[0].securityContext.readOnlyRootFilesystem"]);
         let filled = format!("volumes: [{{name: a}}], initContainers: [{{name: copy, {}}}]", at("/copy"));
         assert_eq!(found(&format!("{read_only}, {}", at("/home/runner")), &filled), [""; 0]);
+    }
+
+    #[test]
+    fn older_images_keep_their_home_to_one_user() {
+        let running = |tag: &str| {
+            found(&format!("image: 'ghcr.io/actions/actions-runner:{tag}'"), "securityContext: {runAsUser: 1000}")
+        };
+        assert_eq!(running("2.329.0"), ["runner/stock-image spec.securityContext.runAsUser"]);
+        assert_eq!([running("2.330.0"), running("latest")], [[""; 0]; 2]);
     }
 
     #[test]

@@ -70,12 +70,8 @@ fn listener_containers(overlay: &Value) -> Option<Finding> {
 fn runner_version(spec: &Value, pod: &Value) -> Option<Finding> {
     let containers = &pod["spec"]["containers"];
     let index = position(containers, "name", RUNNER)?;
-    let reference = containers[index]["image"].text();
-    let tag = reference.strip_prefix(image::repository(reference).ok()?)?.strip_prefix(":2.")?;
-    let minor: u32 = tag.split('.').next()?.parse().ok()?;
-    let is_refused = minor < OLDEST_RUNNER
-        && image::is_stock_runner(reference)
-        && config_url::is_hosted(spec["githubConfigUrl"].text());
+    let minor = image::stock_runner_release(containers[index]["image"].text())?;
+    let is_refused = minor < OLDEST_RUNNER && config_url::is_hosted(spec["githubConfigUrl"].text());
     is_refused.then(|| {
         let field = FieldPath::parse("spec.template.spec.containers").index(index).key("image");
         let problem = format!("runner 2.{minor} is from before 2025, and GitHub refuses outdated runners");
