@@ -5,6 +5,14 @@
 
 mod support;
 
+mod check {
+    mod fix;
+    mod kustomize;
+    mod registry;
+    mod releases;
+    mod values;
+}
+
 use serde_json::{Value, json};
 use support::{Gate, Scratch, items, project_path, read, text};
 
@@ -28,6 +36,13 @@ impl Run {
         items(&self.json()["findings"]).iter().map(line).collect()
     }
 
+    /// Each finding as `file:line rule`, with a `!` for an error.
+    fn places(&self) -> Vec<String> {
+        let mark = |found: &Value| if found["severity"] == "error" { "!" } else { "" };
+        let place = |f: &Value| format!("{}:{} {}{}", text(&f["file"]), f["line"], text(&f["rule"]), mark(f));
+        items(&self.json()["findings"]).iter().map(place).collect()
+    }
+
     fn counts(&self) -> (u64, u64) {
         (self.json()["checked"].as_u64().unwrap(), self.json()["skipped"].as_u64().unwrap())
     }
@@ -38,6 +53,19 @@ fn run_in(dir: &Scratch, arguments: &str, stdin: impl AsRef<[u8]>) -> Run {
     let output = Gate::command(dir.path()).args(arguments.split(' ')).stdin(stdin).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Run { code: output.status.code().unwrap(), out, err }
+}
+
+fn folder(files: &[(&str, &str)]) -> Scratch {
+    let dir = Scratch::new();
+    for (name, content) in files {
+        dir.write(name, content.strip_prefix('\n').unwrap_or(content));
+    }
+    dir
+}
+
+/// Checks a folder with these files, each without a line break at its very start.
+fn check_folder(files: &[(&str, &str)]) -> Run {
+    run_in(&folder(files), "check . -o json", "")
 }
 
 fn run(arguments: &str, stdin: impl AsRef<[u8]>) -> Run {
@@ -81,12 +109,48 @@ fn warnings_fail_only_when_strict() {
 }
 
 #[test]
+fn checking_nothing_is_said_and_fails_when_strict() {
+    let other = "{apiVersion: v1, kind: Service}";
+    assert!(run("check -", other).err.contains("nothing was checked"));
+    assert_eq!((run("check -", other).code, run("check --strict -", other).code), (0, 1));
+}
+
+#[test]
+fn a_fraction_without_quotes_is_refused_by_arcs_crds_only() {
+    let input = RUNNERS.replace("wrok", "work").replace("  limits:\n            memory: 4Gi", "    limits: {cpu: 0.5}");
+    assert_eq!(check(input).findings(), ["16:27 error api/malformed"]);
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: b, resources: {limits: {cpu: 0.5}}}]}}";
+    assert_eq!(check(pod).code, 0);
+}
+
+#[test]
+fn tekton_v1beta1_has_its_own_fields() {
+    let run = |version: &str| {
+        format!(
+            "apiVersion: tekton.dev/{version}\nkind: PipelineRun\nspec:\n  serviceAccountName: ci\n  pipelineSpec:\n    \
+             tasks: [{{name: a, taskSpec: {{steps: [{{name: s, image: Bad}}]}}}}]"
+        )
+    };
+    assert_eq!(check(run("v1beta1")).places(), ["<stdin>:6 node/image-reference!"]);
+    assert_eq!(check(run("v1")).places(), ["<stdin>:4 api/unknown-field", "<stdin>:6 node/image-reference!"]);
+}
+
+#[test]
+fn a_variable_in_a_manifest_is_no_error_and_hides_nothing() {
+    let input =
+        RUNNERS.replace("2.328.0", "${TAG}").replace("spec:\n  github", "spec:\n  maxRunners: ${MAX}\n  github");
+    let run = check(input);
+    assert_eq!(run.places(), ["<stdin>:17 api/unknown-field", "<stdin>:20 api/volume-mount!"]);
+    assert!(run.err.contains("what depends on a ${variable} is not checked"));
+}
+
+#[test]
 fn files_as_people_save_them_give_the_same_findings() {
     let windows = format!("\u{feff}{}", RUNNERS.replace('\n', "\r\n"));
     let saved: [Vec<u8>; 5] = [
         windows.clone().into(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        RUNNERS.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         RUNNERS.replace('\n', " # note\n").trim_end().into(),
         [RUNNERS.as_bytes(), b"---\n# caf\xe9\n---\n"].concat(),
     ];
@@ -163,7 +227,7 @@ fn input_that_cannot_be_read_names_its_cause() {
     for (input, cause) in [
         (String::new(), "holds no Kubernetes objects"),
         ("# nothing\n---\n".into(), "holds no Kubernetes objects"),
-        ("githubConfigUrl: https://github.com/example".into(), "Helm values file"),
+        ("replicaCount: 1".into(), "--values"),
         (RUNNERS.replace("linux", "{{ .Release.Name }}"), "unrendered template"),
         (RUNNERS.replace("linux", "'{{ .Release.Name }}'"), "unrendered template"),
         (RUNNERS.replace("2.328.0", "{{ .Values.tag }}"), "unrendered template"),
@@ -197,15 +261,19 @@ fn a_folder_may_hold_other_files() {
     }
     std::os::unix::fs::symlink(dir.path(), dir.join("ci/loop.yaml")).unwrap();
     dir.write("ci/deep/runners.YML", RUNNERS);
-    for (name, content) in
-        [("ci/values.yaml", "template: {}"), ("a.json", ""), ("README.md", ": {"), (".github/a.yml", ": {")]
-    {
+    for (name, content) in [
+        ("ci/values.yaml", "replicaCount: 1"),
+        ("a.json", "// a"),
+        ("t.yaml", "a: {{ b }}"),
+        ("README.md", ": {"),
+        (".github/a.yml", ": {"),
+    ] {
         dir.write(name, content);
     }
     let run = run_in(&dir, "check . -o json", "");
     assert_eq!((run.code, run.counts()), (1, (1, 0)));
     assert_eq!(run.json()["findings"][0]["file"], "ci/deep/runners.YML");
-    assert!(run.err.contains("ci/values.yaml: skipped: this looks like a Helm values file"));
+    assert!(run.err.contains("skipped 3 files with templates or other tools' data: a.json, ci/values.yaml, t.yaml"));
     assert_eq!(run_in(&dir, "check empty", "").code, 2);
 }
 
@@ -247,7 +315,7 @@ fn users_text_stays_text_in_every_output() {
 
 #[test]
 fn secrets_and_values_files_are_not_quoted() {
-    for input in ["kind: Secret\nstringData: {token: hunter2: x: y}", "githubConfigSecret: {token: hunter2}"] {
+    for input in ["kind: Secret\nstringData: {token: hunter2: x: y}", "githubConfigSecret: {token: hunter2"] {
         let run = run("check -", input);
         assert!(run.code == 2 && run.err.contains("<stdin>:") && !run.err.contains("hunter2"), "{}", run.err);
     }

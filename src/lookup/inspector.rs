@@ -67,7 +67,6 @@ impl Inspector {
     }
 
     /// One like this that takes these objects to exist, whatever the cluster says. It is cheap to make.
-    #[allow(dead_code, reason = "for `check`")]
     pub fn with_known(&self, known: Known) -> Self {
         Self {
             known,

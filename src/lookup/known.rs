@@ -14,7 +14,6 @@ use crate::model::lookup::{Found, Lookup};
 #[derive(Clone, Debug, Default)]
 pub struct Known(HashMap<(Kind, String), Vec<(String, Value)>>);
 
-#[allow(dead_code, reason = "for `check`")]
 impl Known {
     /// An object of a kind that nothing looks up is ignored.
     pub fn insert(&mut self, kind: &str, namespace: &str, name: &str, object: &Value) {

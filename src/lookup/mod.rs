@@ -2,6 +2,8 @@
 
 mod inspector;
 mod known;
+mod registry;
 
 pub use inspector::{Inspection, Inspector};
 pub use known::Known;
+pub use registry::Registries;

@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 
 use super::{Fault, Node, Problem, Span, yaml};
 use crate::model::text;
+use crate::systems::chart;
 
 /// The documents that are not empty.
 pub fn read(text: &str) -> impl Iterator<Item = Result<Node, Problem>> {
@@ -86,7 +87,9 @@ fn explain(mut problem: Problem, text: &str, section: &Span) -> Problem {
     }
     let is_secret =
         |(at, _): (usize, &str)| content[..at].trim_end_matches([' ', '\t', ':', '"', '\'']).ends_with("kind");
-    problem.is_sensitive = content.match_indices("Secret").any(is_secret) || content.contains("github_");
+    problem.is_sensitive = content.match_indices("Secret").any(is_secret)
+        || content.contains("github_")
+        || chart::is_mentioned_in(content);
     problem
 }
 

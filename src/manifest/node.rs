@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::model::field::{FieldPath, Step};
 
-/// Bytes of a [`super::Source`].
+/// Bytes of a text, or offsets in [`super::files::Files`].
 pub type Span = Range<usize>;
 
 /// Cheap to clone: an alias shares the tree of its anchor.
@@ -62,10 +62,39 @@ impl Node {
 
     /// The string under `key`, unless it is empty.
     pub fn text(&self, key: &str) -> Option<&str> {
-        match &self.get(key)?.data {
-            Data::Scalar(Value::String(text)) if !text.is_empty() => Some(text),
-            _ => None,
+        self.get(key)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Data::Scalar(Value::String(text)) = &self.data { Some(text) } else { None }
+    }
+
+    /// A string, or a number as text.
+    pub fn scalar_text(&self) -> Option<String> {
+        match &self.data {
+            Data::Scalar(Value::Number(number)) => Some(number.to_string()),
+            _ => self.as_str().map(str::to_owned),
         }
+    }
+
+    /// The node below these keys, which are joined by dots.
+    pub fn at(&self, keys: &str) -> Option<&Self> {
+        keys.split('.').try_fold(self, |node, key| node.get(key))
+    }
+
+    pub fn list_at(&self, keys: &str) -> &[Self] {
+        self.at(keys).map_or(&[], Self::items)
+    }
+
+    pub fn find(&self, path: &FieldPath) -> Option<&Self> {
+        path.0.iter().try_fold(self, |node, step| match step {
+            Step::Key(key) => node.get(key),
+            Step::Index(index) => node.items().get(*index),
+        })
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.data, Data::Map(_))
     }
 
     pub fn is_null(&self) -> bool {

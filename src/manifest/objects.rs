@@ -3,18 +3,6 @@
 use super::node::Data;
 use super::{Fault, Node, Problem};
 
-/// Top-level keys that give away the values of ARC's charts, and of charts in general.
-const VALUES_KEYS: [&str; 8] = [
-    "githubConfigUrl",
-    "githubConfigSecret",
-    "containerMode",
-    "template",
-    "listenerTemplate",
-    "replicaCount",
-    "nameOverride",
-    "fullnameOverride",
-];
-
 #[derive(Clone, Debug)]
 pub struct Object {
     pub api_version: String,
@@ -26,6 +14,10 @@ impl Object {
     /// The API group, which is empty for Pods.
     pub fn group(&self) -> &str {
         self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn is_review(&self) -> bool {
+        self.kind == "AdmissionReview" || self.group() == "admission.k8s.io"
     }
 
     pub fn metadata(&self, key: &str) -> Option<&str> {
@@ -79,7 +71,6 @@ fn not_an_object(node: &Node, api_version: Option<&str>, kind: Option<&str>) -> 
         (Data::Scalar(_), ..) => Fault::NotAnObject("it is plain text"),
         (Data::List(_), ..) => Fault::NotAnObject("it is a list of other things"),
         (_, None, None) if has("metadata") && has("spec") => Fault::Missing("apiVersion and no kind"),
-        (_, None, None) if VALUES_KEYS.into_iter().any(has) => Fault::HelmValues,
         (_, None, None) => Fault::NotAnObject("it has no apiVersion and no kind"),
         (_, None, _) if has_body => Fault::Missing("apiVersion"),
         (_, None, _) => Fault::NotAnObject("it has no apiVersion"),
@@ -116,7 +107,6 @@ mod tests {
     fn tells_a_broken_manifest_from_another_tools_file() {
         assert_eq!(read("apiVersion: v1\nKind: Pod\nspec: {}"), ["the object has no kind"]);
         assert_eq!(read("apiVersion: v2\nname: chart"), ["not a Kubernetes object: it has no kind"]);
-        assert_eq!(read("template: {spec: {}}"), ["this looks like a Helm values file, not a Kubernetes object"]);
         assert_eq!(
             read("Error: chart not found: x"),
             ["not valid YAML: mapping values are not allowed in this context"]

@@ -6,10 +6,8 @@ use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Span};
 pub enum Fault {
     #[error("larger than the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
-    #[error("not a text file")]
+    #[error("not text that kubectl reads")]
     Binary,
-    #[error("broken {0} text")]
-    Encoding(&'static str),
     #[error("not valid {language}: {cause}")]
     Syntax { language: &'static str, cause: String, fix: &'static str },
     #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
@@ -20,8 +18,8 @@ pub enum Fault {
     AliasExpansion,
     #[error("this is an unrendered template")]
     Template,
-    #[error("this looks like a Helm values file, not a Kubernetes object")]
-    HelmValues,
+    #[error("Helm values must be a map")]
+    NotValues,
     #[error("not a Kubernetes object: {0}")]
     NotAnObject(&'static str),
     #[error("the object has no {0}")]
@@ -42,17 +40,14 @@ impl Fault {
     pub fn fix(&self) -> &'static str {
         match self {
             Self::TooLarge | Self::TooManyValues => "split it, or select fewer objects",
-            Self::Binary => {
-                "give YAML or JSON; render a packaged chart first: helm template CHART | runner-gate check -"
-            }
-            Self::Encoding(_) => "the file may be cut short; save it again as UTF-8",
+            Self::Binary => "give YAML or JSON, saved as UTF-8",
             Self::Syntax { fix, .. } => fix,
             Self::TooDeep => "look for brackets that are never closed",
             Self::AliasExpansion => "use fewer aliases of aliases",
             Self::Template => "render it first, as in: helm template CHART | runner-gate check -",
-            Self::HelmValues => "render it first: helm template CHART --values FILE | runner-gate check -",
+            Self::NotValues => "write them as keys with values, and check the indentation",
             Self::NotAnObject(_) => {
-                "give manifests; if these are Helm values, render them first: helm template CHART --values FILE | runner-gate check -"
+                "give manifests; pass values of ARC's scale set chart with --values, and render those of other charts first"
             }
             Self::Review(_) => "write kind: AdmissionReview, and a request with uid, kind, operation and object",
             Self::Missing(_) => "add it as text at the top level, and check its spelling and indentation",
@@ -61,7 +56,7 @@ impl Fault {
 
     /// Whether this is some other tool's document rather than a broken manifest.
     pub fn is_foreign(&self) -> bool {
-        matches!(self, Self::HelmValues | Self::NotAnObject(_))
+        matches!(self, Self::NotAnObject(_))
     }
 }
 

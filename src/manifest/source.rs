@@ -38,6 +38,32 @@ impl Source {
 
     /// Where `span` begins, up to the end of that line.
     pub fn place(&self, span: &Span) -> Place {
+        self.place_with(span, excerpt)
+    }
+
+    /// The same for a line that may hold secrets. Its excerpt has only the marked part and the key before it.
+    pub fn discreet_place(&self, span: &Span) -> Place {
+        self.place_with(span, |before, marked, after| {
+            let key = before.trim_start_matches([' ', '-']).trim_end().trim_end_matches(':');
+            let is_only_key = key.chars().all(|c| c.is_ascii_alphanumeric() || "._-/\"".contains(c));
+            let indent = &before[..before.len() - before.trim_start().len()];
+            let before = if is_only_key { before.to_owned() } else { format!("{indent}... ") };
+            let after = match after.trim() {
+                "" | ":" => after,
+                rest if rest.starts_with(':') => ": ...",
+                _ => " ...",
+            };
+            excerpt(&before, marked, after)
+        })
+    }
+
+    /// The offset and the text of a line, which counts from 1.
+    pub fn line(&self, line: usize) -> (usize, &str) {
+        let start = self.line_starts[line - 1];
+        (start, &self.text[start..self.line_starts.get(line).map_or(self.text.len(), |next| next - 1)])
+    }
+
+    fn place_with(&self, span: &Span, excerpt: impl Fn(&str, &str, &str) -> (String, Range<usize>)) -> Place {
         // A fault at the very end belongs to the last line that holds anything.
         let start = self.text.floor_char_boundary(span.start.min(self.text.trim_end().len()));
         let line = self.line_starts.partition_point(|line_start| *line_start <= start);

@@ -6,6 +6,7 @@ mod at;
 mod gated;
 mod node;
 pub mod references;
+pub mod registry;
 pub mod runner;
 #[cfg(test)]
 pub mod testing;

@@ -14,6 +14,7 @@ mod template;
 
 pub use self::admission::{Admission, Defaulting, Install, admitting, admitting_kind};
 pub use self::arc::admission::workflow_pod;
+pub use self::arc::chart;
 pub use self::fingerprint::fingerprint;
 pub use self::labelled::JOB_PODS;
 pub use self::ownership::{Ownership, Pool, RemovalMethod};

@@ -64,6 +64,25 @@ fn the_cluster_adds_its_refusals_and_what_it_lacks() {
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
+fn a_new_pool_passes_with_the_objects_that_come_with_it() {
+    let cluster = Cluster::shared();
+    let api = cluster.namespace("check");
+    let arguments = ["--strict", "-n", &api.namespace];
+    let case = |name: &str| read(&project_path(&format!("tests/data/check/values/{name}.yaml")));
+    let (code, report) = check(&case("github-secret-missing"), &cluster.kubeconfig, &arguments);
+    assert_eq!((code, findings(&report)), (1, vec!["2 warning cluster/secret".to_owned()]), "{report:#}");
+
+    let secret = "\n---\n{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: gh}}";
+    let pool = case("storage-class-missing") + secret;
+    let (_, report) = check(&pool, &cluster.kubeconfig, &arguments);
+    assert_eq!(findings(&report), ["8 warning cluster/storage-class"], "{report:#}");
+    let class = "\n---\n{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: no-such-class}}";
+    let (code, report) = check(&(pool + class), &cluster.kubeconfig, &arguments);
+    assert_eq!(code, 0, "{report:#}");
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
 fn a_missing_permission_narrows_the_check_and_says_so() {
     let cluster = Cluster::shared();
     let api = cluster.namespace("check");
@@ -93,8 +112,7 @@ fn without_an_answer_the_built_in_rules_still_report() {
 fn what_kubectl_gets_back_is_as_clean_as_what_went_in() {
     let cluster = Cluster::shared();
     let (api, dir) = (cluster.namespace("check"), Scratch::new());
-    // ARC's CRDs, unlike a Pod, take a fraction only in quotes.
-    let file = dir.write("all.yaml", read(&project_path("tests/data/check/every-kind.yaml")).replace("0.5", "'0.5'"));
+    let file = dir.write("all.yaml", read(&project_path("tests/data/check/every-kind.yaml")));
     let created = cluster.kubectl(&["create", "-n", &api.namespace, "--validate=strict", "-f", file.to_str().unwrap()]);
     assert!(created.status.success(), "{}", String::from_utf8_lossy(&created.stderr));
     let kinds = "autoscalingrunnersets,ephemeralrunnersets,ephemeralrunners,runners,runnerreplicasets,\

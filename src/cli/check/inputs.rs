@@ -1,24 +1,41 @@
-//! From arguments to files, and from files to text.
+//! From arguments to files and their bytes.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::report::Report;
+use super::report::Failure;
+use crate::manifest::files::{Provenance, normalized};
 use crate::manifest::{MAX_BYTES, Source};
 use crate::model::text;
 
 pub const STDIN: &str = "<stdin>";
 
 pub struct Input {
-    path: PathBuf,
+    /// Absolute. Standard input counts as a file in the working directory.
+    pub path: PathBuf,
     pub name: String,
-    /// It was an argument itself, and was not found in a folder.
-    pub is_named: bool,
+    pub provenance: Provenance,
+    /// The positions in [`Inputs::arguments`] of those that stand for it.
+    pub arguments: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Inputs {
+    pub files: Vec<Input>,
+    /// The arguments that could be read, as the output shows them.
+    pub arguments: Vec<String>,
+    /// The values files that are layers of one release, as positions in `files`.
+    pub layers: Vec<usize>,
+    pub failures: Vec<Failure>,
+    /// The folders in which a file that is only referred to may lie.
+    roots: Vec<PathBuf>,
+    positions: std::collections::HashMap<PathBuf, usize>,
 }
 
 /// A path as the output shows it.
-pub fn name(path: &Path) -> String {
+fn name(path: &Path) -> String {
     if path == "-" {
         return STDIN.to_owned();
     }
@@ -26,53 +43,107 @@ pub fn name(path: &Path) -> String {
     text::plain(&path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
 }
 
-/// The files that one argument stands for.
-pub fn list(argument: &Path, report: &mut Report) -> Vec<Input> {
-    let is_named = argument == "-" || !argument.is_dir();
-    let mut paths = Vec::new();
-    if is_named {
-        paths.push(argument.to_owned());
-    } else {
-        walk(argument, &mut paths, report);
-        paths.sort();
-    }
-    paths.into_iter().map(|path| Input { name: name(&path), path, is_named }).collect()
+fn absolute(path: &Path) -> PathBuf {
+    normalized(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
 }
 
-/// Leaves out hidden entries, and links to folders, which could form a loop.
-fn walk(folder: &Path, paths: &mut Vec<PathBuf>, report: &mut Report) {
-    let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-        Ok(entries) => entries,
-        Err(error) => return cannot_read(&name(folder), &error, report),
-    };
-    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-        let path = entry.path();
-        let ends_in = |ending| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            walk(&path, paths, report);
-        } else if ["yaml", "yml", "json"].into_iter().any(ends_in) && (path.is_file() || !path.exists()) {
-            paths.push(path);
+impl Inputs {
+    pub fn read(arguments: &[PathBuf], layers: &[PathBuf]) -> Self {
+        let mut inputs = Self::default();
+        for argument in arguments {
+            let (failures, is_folder) = (inputs.failures.len(), argument != "-" && argument.is_dir());
+            let mut paths = Vec::new();
+            if is_folder {
+                inputs.walk(argument, &mut paths);
+                paths.sort();
+            } else {
+                paths.push(argument.clone());
+            }
+            let provenance = if is_folder { Provenance::Found } else { Provenance::Named };
+            let read: Vec<usize> = paths.iter().filter_map(|path| inputs.add(path, provenance)).collect();
+            inputs.allow(argument, is_folder);
+            if inputs.failures.len() == failures {
+                for file in read {
+                    inputs.files[file].arguments.push(inputs.arguments.len());
+                }
+                inputs.arguments.push(name(argument));
+            }
+        }
+        for layer in layers {
+            let read = inputs.add(layer, Provenance::Named);
+            inputs.layers.extend(read);
+            inputs.allow(layer, false);
+        }
+        inputs
+    }
+
+    /// Leaves out hidden entries, and links to folders, which could form a loop.
+    fn walk(&mut self, folder: &Path, paths: &mut Vec<PathBuf>) {
+        let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+            Ok(entries) => entries,
+            Err(error) => return self.cannot_read(folder, &error),
+        };
+        for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+            let path = entry.path();
+            let ends_in = |ending| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.walk(&path, paths);
+            } else if ["yaml", "yml", "json"].into_iter().any(ends_in) && (path.is_file() || !path.exists()) {
+                paths.push(path);
+            }
         }
     }
-}
 
-fn cannot_read(name: &str, error: &io::Error, report: &mut Report) {
-    report.fail(Some(name), &format!("cannot read it: {error}"), "check the path and its permissions");
-}
-
-impl Input {
-    /// `None` if the cause is in the report.
-    pub fn read(&self, report: &mut Report) -> Option<Source> {
-        let bytes = self.bytes().inspect_err(|error| cannot_read(&self.name, error, report)).ok()?;
-        Source::decode(&bytes).inspect_err(|fault| report.fail(Some(&self.name), &fault.to_string(), fault.fix())).ok()
+    /// The file's position, or `None` if the cause is among the failures. A file that is named twice is read once.
+    fn add(&mut self, written: &Path, provenance: Provenance) -> Option<usize> {
+        let path = absolute(written);
+        if let Some(known) = self.positions.get(&path) {
+            if provenance == Provenance::Named {
+                self.files[*known].provenance = provenance;
+            }
+            return Some(*known);
+        }
+        let bytes = if written == "-" { bytes(io::stdin()) } else { File::open(written).and_then(bytes) };
+        let bytes = bytes.inspect_err(|error| self.cannot_read(written, error)).ok()?;
+        self.positions.insert(path.clone(), self.files.len());
+        self.files.push(Input { path, name: name(written), provenance, arguments: Vec::new(), bytes });
+        Some(self.files.len() - 1)
     }
 
-    /// Stops one byte past the limit, so that endless input is refused too.
-    fn bytes(&self) -> io::Result<Vec<u8>> {
-        let reader: Box<dyn Read> =
-            if self.path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(&self.path)?) };
-        let mut bytes = Vec::new();
-        reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        Ok(bytes)
+    fn cannot_read(&mut self, path: &Path, error: &io::Error) {
+        let message = format!("cannot read it: {error}");
+        self.failures.push(Failure::new(Some(&name(path)), &message, "check the path and its permissions"));
     }
+
+    /// Lets an argument's files refer to those of its Git repository. Outside one, the working directory counts as
+    /// the repository if it holds the argument, and the argument's own folder otherwise.
+    fn allow(&mut self, argument: &Path, is_folder: bool) {
+        let path = absolute(argument);
+        let folder = if is_folder { &path } else { path.parent().unwrap_or(&path) };
+        let Ok(folder) = folder.canonicalize() else { return };
+        if !self.roots.iter().any(|root| folder.starts_with(root)) {
+            let repository = folder.ancestors().find(|above| above.join(".git").exists()).map(Path::to_owned);
+            let here =
+                Path::new(".").canonicalize().ok().filter(|here| folder.starts_with(here) && here.parent().is_some());
+            self.roots.push(repository.or(here).unwrap_or(folder));
+        }
+    }
+
+    /// A file that an input refers to. A pull request must not make `check` quote files from elsewhere on the machine.
+    pub fn open(&self, path: &Path) -> Option<(String, Source)> {
+        let real = path.canonicalize().ok().filter(|real| real.is_file())?;
+        let inside = self.roots.iter().find_map(|root| real.strip_prefix(root).ok())?;
+        if inside.starts_with(".git") {
+            return None;
+        }
+        let source = Source::decode(&File::open(&real).and_then(bytes).ok()?).ok()?;
+        Some((name(path.strip_prefix(absolute(Path::new("."))).unwrap_or(path)), source))
+    }
+}
+
+/// Stops one byte past the limit, so that endless input is refused too.
+fn bytes(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

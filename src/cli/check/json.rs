@@ -17,7 +17,7 @@ pub fn render(report: &Report) -> String {
     }))
 }
 
-fn finding(Diagnostic { file, place, object, finding }: &Diagnostic) -> Value {
+fn finding(Diagnostic { file, place, object, finding, .. }: &Diagnostic) -> Value {
     json!({
         "file": file,
         "line": place.line,

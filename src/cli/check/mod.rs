@@ -1,8 +1,13 @@
-//! `runner-gate check`: the webhook's verdict on manifests, with no server.
+//! `runner-gate check`: the webhook's verdict on manifests and Helm values, with no server.
 
+mod fix;
 mod github;
+mod hook_template;
 mod inputs;
 mod json;
+mod object;
+mod pass;
+mod release;
 mod report;
 mod sarif;
 mod select;
@@ -14,37 +19,57 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 
-use self::inputs::Input;
-use self::report::Report;
+use self::inputs::Inputs;
 use self::validate::Validator;
 use super::kube_args::KubeArgs;
 use super::{ConfigArg, Fatal, print};
-use crate::manifest::{self, Problem};
+use crate::config;
 
 pub const HELP: &str = "\
-Exit code: 0 when clean, 1 on errors (with --strict, on warnings too), 2 on input that is unreadable or empty.
+Exit code: 0 when clean, 1 on errors (with --strict, also on warnings or if nothing was checked), 2 on input that is \
+unreadable or empty.
 
 Examples:
-  runner-gate check runners.yaml clusters/prod/
-  helm template ci ./chart -f values.yaml | runner-gate check -
+  runner-gate check .
+  runner-gate check -f base.yaml -f prod.yaml --chart-version 0.12.1
+  runner-gate check --fix pools/
   kubectl get autoscalingrunnersets -A -o yaml | runner-gate check -
   runner-gate check --config gate.yaml --strict --output github deploy/
-  runner-gate check --cluster --context prod -n ci runners.yaml";
+  runner-gate check --cluster --registry --context prod -n ci values.yaml";
 
 #[derive(Args)]
 #[command(mut_arg("context", |arg| arg.requires("cluster")), mut_arg("kubeconfig", |arg| arg.requires("cluster")))]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct CheckArgs {
-    /// YAML or JSON files, folders of them, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
+    /// Manifests, values of ARC's scale set chart, folders of them, or - for standard input
+    #[arg(required_unless_present = "values", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Values of ARC's scale set chart; repeat it to lay files over each other, as Helm does
+    #[arg(short = 'f', long, value_name = "FILE")]
+    values: Vec<PathBuf>,
+    /// The chart's version for values that name none [default: the newest known]
+    #[arg(long, value_name = "VERSION")]
+    chart_version: Option<String>,
+    /// The Kubernetes version to check for, such as 1.33 [default: with --cluster, the cluster's]
+    #[arg(long, value_name = "VERSION", value_parser = config::parse_kube_version)]
+    kube_version: Option<u32>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t = Output::Text, value_name = "FORMAT")]
     output: Output,
-    /// Exit with 1 on warnings too
+    /// Exit with 1 on warnings too, and if nothing was checked
     #[arg(long)]
     strict: bool,
+    /// Apply the fixes that have one right answer, and report what is left
+    #[arg(long)]
+    fix: bool,
+    /// Print those fixes as a diff and change nothing; exits with 1 if there are any
+    #[arg(long, conflicts_with = "output")]
+    diff: bool,
     #[command(flatten)]
     config: ConfigArg,
+    /// Also ask each image's registry, with your Docker credentials
+    #[arg(long)]
+    registry: bool,
     /// Also try each template on the cluster as a dry run, and look up what it names
     #[arg(long)]
     cluster: bool,
@@ -61,20 +86,24 @@ enum Output {
 }
 
 pub async fn run(args: CheckArgs) -> Result<ExitCode, Fatal> {
-    let mut report = Report::default();
-    let mut validator = Validator::new(args.config.load()?, args.kube.namespace.clone());
-    if args.cluster {
-        validator.consult(args.kube.connect().await?, &mut report).await;
+    if args.fix && !args.diff && args.files.iter().chain(&args.values).any(|file| file == "-") {
+        return Err(Fatal("--fix cannot change standard input; name a file, or use --diff".to_owned()));
     }
-    for argument in &args.files {
-        let before = report.progress();
-        for input in inputs::list(argument, &mut report) {
-            check_file(&input, &validator, &mut report).await;
-        }
-        if report.progress() == before {
-            let fix = "give manifests in YAML or JSON; if a command writes them, see whether it failed";
-            report.fail(Some(&inputs::name(argument)), "it holds no Kubernetes objects", fix);
-        }
+    let mut config = args.config.load()?;
+    config.kube_minor = args.kube_version;
+    let mut validator = Validator::new(config, args.kube.namespace.clone(), args.chart_version, args.registry);
+    let unreachable = if args.cluster { validator.consult(args.kube.connect().await?).await.err() } else { None };
+    let mut inputs = Inputs::read(&args.files, &args.values);
+    inputs.failures.extend(unreachable);
+    let mut report = pass::check(&inputs, &mut validator).await;
+    if args.diff {
+        let diff = fix::diff(&mut inputs, &mut validator, &mut report).await;
+        print(&diff)?;
+        anstream::eprintln!("{}{}", terminal::troubles(&report), report.summary());
+        return Ok(report.exit_code(args.strict).max(u8::from(!diff.is_empty())).into());
+    }
+    if args.fix {
+        report = fix::write(&mut inputs, &mut validator, report).await;
     }
     print(&match args.output {
         Output::Text => terminal::findings(&report),
@@ -90,22 +119,4 @@ pub async fn run(args: CheckArgs) -> Result<ExitCode, Fatal> {
         print(&format!("{}\n", report.summary()))?;
     }
     Ok(report.exit_code(args.strict).into())
-}
-
-async fn check_file(input: &Input, validator: &Validator, report: &mut Report) {
-    let Some(source) = input.read(report) else { return };
-    let mut objects = manifest::objects(&source).peekable();
-    let mut file = report.file(&input.name, &source);
-    let mut is_first = true;
-    while let Some(object) = objects.next() {
-        let is_alone = std::mem::take(&mut is_first) && input.is_named && objects.peek().is_none();
-        match object {
-            Ok(object) => validator.validate(&object, is_alone, &mut file).await,
-            // A folder of manifests holds other tools' files too.
-            Err(Problem { fault, .. }) if fault.is_foreign() && !input.is_named => {
-                file.note(&format!("skipped: {fault}; {}", fault.fix()));
-            }
-            Err(problem) => file.refuse(&problem),
-        }
-    }
 }

@@ -9,6 +9,7 @@ use super::json::pretty;
 use super::report::{Diagnostic, Failure, Report};
 use crate::manifest::Place;
 use crate::model::catalog::Rule;
+use crate::model::text;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 
@@ -37,20 +38,29 @@ pub fn render(report: &Report) -> String {
 fn rule(rule: Rule) -> Value {
     json!({
         "id": rule.id(),
-        "shortDescription": {"text": rule.summary()},
-        "fullDescription": {"text": rule.details()},
-        "help": {"text": rule.details()},
+        "shortDescription": message(rule.summary()),
+        "fullDescription": message(rule.details()),
+        "help": message(rule.details()),
         "defaultConfiguration": {"level": rule.severity()},
     })
 }
 
 fn result(found: &Diagnostic) -> Value {
-    json!({
+    let mut result = json!({
         "ruleId": found.finding.rule.id(),
         "level": found.finding.severity,
         "message": message(&found.sentence()),
         "locations": [location(&found.file, Some(&found.place))],
-    })
+    });
+    if let Some(edit) = found.edit.as_ref().filter(|edit| !edit.is_secret) {
+        let place = &result["locations"][0]["physicalLocation"];
+        let replacement = json!({"deletedRegion": place["region"], "insertedContent": {"text": edit.new}});
+        result["fixes"] = json!([{
+            "description": message(&text::plain(&found.finding.fix)),
+            "artifactChanges": [{"artifactLocation": place["artifactLocation"], "replacements": [replacement]}],
+        }]);
+    }
+    result
 }
 
 fn failure(failure: &Failure) -> Value {
@@ -61,9 +71,9 @@ fn failure(failure: &Failure) -> Value {
     })
 }
 
-/// In SARIF, `[text](target)` is a link, which a quoted value must not become.
+/// In SARIF, `[text](target)` is a link and `{0}` a placeholder, neither of which a quoted value must become.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "] (")})
+    json!({"text": text.replace("](", "] (").replace('{', "{{").replace('}', "}}")})
 }
 
 fn location(file: &str, place: Option<&Place>) -> Value {

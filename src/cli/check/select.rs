@@ -7,7 +7,7 @@ use crate::manifest::Object;
 use crate::model::kind::Kind;
 use crate::model::text;
 use crate::rules::annotations::RUNNER_LABEL;
-use crate::systems;
+use crate::systems::{self, Admission};
 
 pub enum Selection {
     Checked(Kind),
@@ -18,8 +18,12 @@ pub enum Selection {
 
 /// A Pod that `is_alone` in a named file is what the user wants checked, so it needs no label.
 pub fn select(object: &Object, json: &Value, is_alone: bool, config: &Config) -> Selection {
-    let admitted = || systems::enabled(config).flat_map(|system| system.admitted()).copied().chain([Kind::Pod]);
-    let is_same = |kind: &Kind| kind.name() == object.kind && kind.api_version() == object.api_version;
+    let admitted = || systems::enabled(config).flat_map(Admission::admitted).copied().chain([Kind::Pod]);
+    let is_same = |kind: &Kind| {
+        let is_older =
+            kind.older_version().is_some_and(|older| object.api_version == format!("{}/{older}", kind.group()));
+        kind.name() == object.kind && (kind.api_version() == object.api_version || is_older)
+    };
     let is_runner = |template: &Value| {
         // An unquoted `true` is an error that deserves its finding.
         let label = |key: &str| template["metadata"]["labels"].get(key).map(|value| value.as_str().unwrap_or("true"));
@@ -43,6 +47,13 @@ pub fn select(object: &Object, json: &Value, is_alone: bool, config: &Config) ->
             ))
         }),
     }
+}
+
+/// Whether a text that cannot be read names the API group of a custom kind that is checked.
+pub fn is_mentioned_in(text: &str, config: &Config) -> bool {
+    let groups = systems::enabled(config).flat_map(Admission::admitted).map(|kind| kind.group());
+    groups.filter(|group| group.contains('.')).any(|group| text.contains(&format!("{group}/v")))
+        || text.contains(RUNNER_LABEL)
 }
 
 /// A slip in the kind or the group, another version, or the group of ARC's other generation.

@@ -16,7 +16,7 @@ pub fn troubles(report: &Report) -> String {
     notes.chain(report.failures.iter().map(failure)).collect()
 }
 
-fn finding(Diagnostic { file, place, object, finding }: &Diagnostic) -> String {
+fn finding(Diagnostic { file, place, object, finding, .. }: &Diagnostic) -> String {
     let level = if finding.is_error() { Level::ERROR } else { Level::WARNING };
     let title = level.primary_title(text::plain(&finding.message)).id(finding.rule.id());
     let at = if finding.field.0.is_empty() { String::new() } else { format!(", at {}", finding.field) };

@@ -25,26 +25,60 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("name", "claimName"),
     ("secretName", "name"),
     ("sidecars", "sidecarContainers"),
+    ("minReplicas", "minRunners"),
+    ("maxReplicas", "maxRunners"),
+    ("runnerLabels", "scaleSetLabels"),
+    ("runnerScaleSetLabels", "scaleSetLabels"),
+    ("name", "runnerScaleSetName"),
+    ("namespace", "namespaceOverride"),
+    ("azure_key_vault", "azureKeyVault"),
 ];
 
 /// The fix for `entry`, an unknown key of the last of `levels`. Those are the maps around it, outermost first.
-pub fn fix(levels: &[Level<'_>], path: &FieldPath, entry: &Entry) -> String {
-    let Some(here) = levels.last() else { return String::new() };
+/// Also gives the right key, where the written one is a slip for no other.
+pub fn fix(levels: &[Level<'_>], path: &FieldPath, entry: &Entry, is_values: bool) -> (String, Option<String>) {
+    let Some(here) = levels.last() else { return Default::default() };
     let key = entry.key.as_str();
     let names = || here.fields.keys().map(String::as_str);
+    if let Some(name) = text::closest(key, names(), 1).filter(|name| get(here.node, name).is_none()) {
+        let is_only_one = text::closest(key, names().filter(|other| *other != name), 1).is_none();
+        let has_twin = here
+            .node
+            .entries()
+            .iter()
+            .take(100)
+            .any(|other| other.key != key && text::closest(&other.key, [name], 1).is_some());
+        let is_certain = is_only_one && !has_twin && here.fields[name].admits(&entry.value);
+        return (text::did_you_mean(name), is_certain.then(|| name.to_owned()));
+    }
     let synonym = SYNONYMS.iter().find(|(other, own)| *other == key && here.fields.contains_key(*own));
-    let synonym = synonym.map(|(_, own)| *own).filter(|own| get(here.node, own).is_none());
-    if let Some(name) = text::closest(key, names(), 1).filter(|name| get(here.node, name).is_none()).or(synonym) {
-        return text::did_you_mean(name);
+    let home = home_in_values(key).filter(|_| is_values && levels.len() == 1);
+    let fix = if let Some(name) = synonym.map(|(_, own)| *own).filter(|own| get(here.node, own).is_none()) {
+        text::did_you_mean(name)
+    } else if let Some(home) = home {
+        format!("it belongs in {home}; move it there")
+    } else if let Some(fix) = misplaced(levels, path, entry) {
+        fix
+    } else if key.split_once(':').is_some_and(|(name, _)| here.fields.contains_key(name)) {
+        "put a space after the colon".to_owned()
+    } else {
+        text::nearest(key, names())
+            .map_or_else(|| "remove it, or check its spelling and place".to_owned(), text::did_you_mean)
+    };
+    (fix, None)
+}
+
+/// Where the chart takes a field of the runner's pod. Most other charts take these at the top level.
+pub fn home_in_values(key: &str) -> Option<&'static str> {
+    let is_in = |name: &str| Shape::named(name).fields().is_some_and(|fields| fields.contains_key(key));
+    match key {
+        "spec" => Some("template"),
+        "podLabels" => Some("template.metadata.labels"),
+        "podAnnotations" => Some("template.metadata.annotations"),
+        _ if key != "resources" && is_in("PodSpec") => Some("template.spec"),
+        _ if key != "name" && is_in("Container") => Some("the \"runner\" entry of template.spec.containers"),
+        _ => None,
     }
-    if let Some(fix) = misplaced(levels, path, entry) {
-        return fix;
-    }
-    if key.split_once(':').is_some_and(|(name, _)| here.fields.contains_key(name)) {
-        return "put a space after the colon".to_owned();
-    }
-    text::nearest(key, names())
-        .map_or_else(|| "remove it, or check its spelling and place".to_owned(), text::did_you_mean)
 }
 
 /// The nearest map, by steps out and then in, that has such a field.

@@ -1,7 +1,15 @@
-//! The fields of the custom kinds, as of ARC 0.14 and Tekton's `v1`.
+//! The fields of the custom kinds, and the values of ARC's chart, as of ARC 0.14 and Tekton's `v1` and `v1beta1`.
 //!
 //! A field is `name:type`, or `name` alone for a string. `[type]` is a list and `{type}` a map with free keys.
 //! `+Type` takes in all the fields of another type. Types that are not here are Kubernetes' own.
+//! `Kind.version` is a kind in a version whose fields differ.
+
+pub const CHART_VALUES: &str = "ScaleSetValues";
+
+/// Whether the CRDs of this API group take a quantity as a string or a whole number only.
+pub fn refuses_fractions(group: &str) -> bool {
+    matches!(group, "actions.github.com" | "actions.summerwind.dev")
+}
 
 pub const TYPES: &[(&str, &str)] = &[
     ("Object", "apiVersion kind metadata:ObjectMeta status:any"),
@@ -34,6 +42,32 @@ pub const TYPES: &[(&str, &str)] = &[
     ("ProxyServer", "url credentialSecretRef"),
     ("Vault", "type proxy:Proxy azureKeyVault:AzureKeyVault"),
     ("AzureKeyVault", "certificatePath clientId tenantId url"),
+    // ARC's chart, in any release. Helm adds `global`, an umbrella chart `enabled`, and SOPS `sops`.
+    (
+        CHART_VALUES,
+        "githubConfigUrl githubConfigSecret:any githubServerTLS:ValuesTls proxy:Proxy keyVault:ValuesVault
+         minRunners:any maxRunners:any runnerGroup runnerScaleSetName scaleSetLabels:[string]
+         containerMode:ContainerMode template:ValuesTemplate listenerTemplate:PodTemplateSpec
+         listenerMetrics:ListenerMetrics controllerServiceAccount:ValuesAccount nameOverride namespaceOverride
+         annotations:{any} labels:{any} resourceMeta:ResourceMeta global:any enabled:any sops:any",
+    ),
+    ("ValuesTemplate", "metadata:Labels spec:PodSpec"),
+    ("ValuesTls", "+ServerTls runnerMountPath"),
+    ("ValuesVault", "type proxy:Proxy azureKeyVault:ValuesAzureKeyVault"),
+    ("ValuesAzureKeyVault", "+AzureKeyVault secretKey"),
+    ("ValuesAccount", "name namespace"),
+    (
+        "ContainerMode",
+        "type kubernetesModeWorkVolumeClaim:PersistentVolumeClaimSpec kubernetesModeServiceAccount:Labels
+         kubernetesModeAdditionalRoleRules:[any]",
+    ),
+    (
+        "ResourceMeta",
+        "autoscalingRunnerSet:any githubConfigSecret:any kubernetesModeRole:any kubernetesModeRoleBinding:any
+         kubernetesModeServiceAccount:any managerRole:any managerRoleBinding:any noPermissionServiceAccount:any
+         autoscalingListener:Labels listenerServiceAccount:Labels listenerRole:Labels listenerRoleBinding:Labels
+         listenerConfigSecret:Labels ephemeralRunnerSet:Labels ephemeralRunner:Labels ephemeralRunnerConfigSecret:Labels",
+    ),
     // Legacy ARC
     ("Runner", "+Object spec:RunnerSpec"),
     ("RunnerDeployment", "+Object spec:RunnerPoolSpec"),
@@ -84,6 +118,27 @@ pub const TYPES: &[(&str, &str)] = &[
     ("TaskRunTemplate", "podTemplate:TektonPodTemplate serviceAccountName"),
     ("TektonPodTemplate", "+PodSettings hostNetwork:bool hostUsers:bool schedulerName"),
     ("Override", "name computeResources:ResourceRequirements"),
+    ("TaskRun.v1beta1", "+Object spec:BetaTaskRunSpec"),
+    ("PipelineRun.v1beta1", "+Object spec:BetaPipelineRunSpec"),
+    (
+        "BetaTaskRunSpec",
+        "+RunSpec +TaskRunTemplate +BetaTaskSettings debug:any resources:any retries:int statusMessage taskRef:any
+         taskSpec:any",
+    ),
+    (
+        "BetaPipelineRunSpec",
+        "+RunSpec +TaskRunTemplate pipelineRef:any pipelineSpec:any resources:[any]
+         taskRunSpecs:[BetaPipelineTaskSettings] timeout timeouts:any",
+    ),
+    (
+        "BetaPipelineTaskSettings",
+        "+BetaTaskSettings metadata:Labels pipelineTaskName taskPodTemplate:TektonPodTemplate taskServiceAccountName",
+    ),
+    (
+        "BetaTaskSettings",
+        "computeResources:ResourceRequirements sidecarOverrides:[BetaOverride] stepOverrides:[BetaOverride] timeout",
+    ),
+    ("BetaOverride", "name resources:ResourceRequirements"),
     (
         "Workspace",
         "name subPath configMap:ConfigMapVolumeSource csi:CSIVolumeSource emptyDir:EmptyDirVolumeSource

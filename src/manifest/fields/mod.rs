@@ -5,8 +5,9 @@ mod kinds;
 mod schema;
 
 use schema::{Fields, Shape};
+use serde_json::Value;
 
-use super::node::{Entry, Replacement};
+use super::node::{Data, Entry, Replacement};
 use super::{Node, Object, Span};
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Step};
@@ -18,9 +19,52 @@ const KEPT_PER_RULE: usize = 100;
 
 /// The findings in `object`, each with what to underline.
 pub fn check(object: &Object) -> Vec<(Finding, Span)> {
-    let mut walk = Walk::default();
-    walk.value(&object.root, &Shape::named(&object.kind), &object.root.span);
+    let mut walk = Walk { refuses_fractions: kinds::refuses_fractions(object.group()), ..Walk::default() };
+    walk.value(&object.root, &shape_of(object), &object.root.span);
     walk.findings
+}
+
+/// The findings in values for ARC's chart, with paths in those values.
+pub fn check_values(values: &Node) -> Vec<(Finding, Span)> {
+    let mut walk = Walk { refuses_fractions: true, is_values: true, ..Walk::default() };
+    walk.value(values, &Shape::named(kinds::CHART_VALUES), &values.span);
+    walk.findings
+}
+
+/// The fields that a pod, or a part of one, does not have.
+pub fn unknown_in_pod(pod: &Node) -> Vec<(Finding, Span)> {
+    let mut walk = Walk::default();
+    walk.value(pod, &Shape::named("Pod"), &pod.span);
+    walk.findings.retain(|(finding, _)| finding.rule == Rule::UnknownField);
+    walk.findings
+}
+
+/// The placeholders that stand where no string belongs, in an object or else in the chart's values. Each comes with
+/// whether a whole list or map is yet to be filled in.
+pub fn open(root: &Node, object: Option<&Object>, is_open: fn(&str) -> bool) -> Vec<(FieldPath, bool)> {
+    let mut walk = Walk { is_open: Some(is_open), ..Walk::default() };
+    walk.value(root, &object.map_or_else(|| Shape::named(kinds::CHART_VALUES), shape_of), &root.span);
+    walk.open
+}
+
+/// Whether a top-level entry is one of the chart's, a slip for one, or a pod's field in the wrong place.
+pub fn may_be_chart_value(entry: &Entry) -> bool {
+    let Some(known) = Shape::named(kinds::CHART_VALUES).fields() else { return false };
+    known.contains_key(&entry.key)
+        || is_for_other_tools(entry)
+        || intent::home_in_values(&entry.key).is_some()
+        || text::closest(&entry.key, known.keys().map(String::as_str), 2).is_some_and(|_| entry.key.len() > 6)
+}
+
+/// A top-level key that holds anchors, or is marked as an extension, is meant to be dropped.
+fn is_for_other_tools(entry: &Entry) -> bool {
+    entry.value.has_anchor || entry.key.starts_with("x-") || entry.key.starts_with(['.', '_'])
+}
+
+fn shape_of(object: &Object) -> Shape {
+    let version = object.api_version.rsplit('/').next().unwrap_or_default();
+    let versioned = Shape::named(&format!("{}.{version}", object.kind));
+    if versioned.fields().is_some() { versioned } else { Shape::named(&object.kind) }
 }
 
 /// A map on the way from the object's top to a value.
@@ -36,15 +80,28 @@ struct Walk<'a> {
     path: FieldPath,
     levels: Vec<Level<'a>>,
     findings: Vec<(Finding, Span)>,
+    /// The schema takes a quantity as a string or a whole number only.
+    refuses_fractions: bool,
+    is_values: bool,
+    /// If set, the walk only collects placeholders into `open`.
+    is_open: Option<fn(&str) -> bool>,
+    open: Vec<(FieldPath, bool)>,
 }
 
 impl<'a> Walk<'a> {
     /// `heading` is the key that leads to `node`.
     fn value(&mut self, node: &'a Node, shape: &Shape, heading: &Span) {
         if !shape.admits(node) {
-            let span = if node.entries().is_empty() && node.items().is_empty() { &node.span } else { heading };
-            return self.report(Rule::Malformed, span, |walk| {
-                Finding::wrong_type(walk.path.clone(), shape.description(), &node.to_value())
+            return self.wrong_type(node, shape, heading);
+        }
+        if let (Shape::StringOrNumber, Data::Scalar(number)) = (shape, &node.data)
+            && number.is_f64()
+            && self.refuses_fractions
+        {
+            return self.report(Rule::Malformed, &node.span, |walk| {
+                let message = "must be a string or a whole number: the CRD refuses a fraction without quotes";
+                Finding::new(Rule::Malformed, walk.path.clone(), message, "put it in quotes")
+                    .replace_with(number.to_string())
             });
         }
         match (shape, shape.fields()) {
@@ -65,6 +122,32 @@ impl<'a> Walk<'a> {
         }
     }
 
+    fn wrong_type(&mut self, node: &Node, shape: &Shape, heading: &Span) {
+        if self.is_open.zip(node.as_str()).is_some_and(|(is_open, text)| is_open(text)) {
+            return self
+                .open
+                .push((self.path.clone(), matches!(shape, Shape::List(_) | Shape::Map(_) | Shape::Struct(_))));
+        }
+        let is_leaf = node.entries().is_empty() && node.items().is_empty();
+        // A chart's template passes over an empty list or map, whichever it expects.
+        if self.is_values && is_leaf && !matches!(node.data, Data::Scalar(_)) {
+            return;
+        }
+        self.report(Rule::Malformed, if is_leaf { &node.span } else { heading }, |walk| {
+            let found = node.to_value();
+            let replacement = match (shape, &found) {
+                (Shape::String, Value::Bool(_) | Value::Number(_)) => Some(found.to_string()),
+                (Shape::Boolean, Value::String(text)) if text == "true" || text == "false" => Some(text.clone()),
+                // With a leading zero, the digits would be read as octal.
+                (Shape::Integer, Value::String(text)) => {
+                    text.parse::<i64>().ok().map(|n| n.to_string()).filter(|n| n == text)
+                }
+                _ => None,
+            };
+            Finding { replacement, ..Finding::wrong_type(walk.path.clone(), shape.description(), &found) }
+        });
+    }
+
     fn entry(&mut self, entry: &'a Entry, shape: Option<&Shape>) {
         self.path.0.push(Step::Key(entry.key.clone()));
         match shape {
@@ -72,12 +155,13 @@ impl<'a> Walk<'a> {
                 self.replaced(entry);
                 self.value(&entry.value, shape, &entry.key_span);
             }
-            // A top-level key that holds anchors is meant to be dropped.
-            None if self.path.0.len() == 1 && entry.value.has_anchor => {}
+            None if self.path.0.len() == 1
+                && (entry.value.has_anchor || self.is_values && is_for_other_tools(entry)) => {}
             None => self.report(Rule::UnknownField, &entry.key_span, |walk| {
                 let oddity = text::hard_to_see(&entry.key).map(|what| format!(" (with {what})")).unwrap_or_default();
                 let message = format!("{}{oddity} is not a field here, and would be dropped", quote(&entry.key));
-                walk.dropped(message, intent::fix(&walk.levels, &walk.path, entry))
+                let (fix, replacement) = intent::fix(&walk.levels, &walk.path, entry, walk.is_values);
+                Finding { replacement, ..walk.dropped(message, fix) }
             }),
         }
         self.path.0.pop();
@@ -101,6 +185,9 @@ impl<'a> Walk<'a> {
     }
 
     fn report(&mut self, rule: Rule, span: &Span, finding: impl FnOnce(&Self) -> Finding) {
+        if self.is_open.is_some() {
+            return;
+        }
         if let Some((last, _)) = self.findings.iter_mut().filter(|(kept, _)| kept.rule == rule).nth(KEPT_PER_RULE - 1) {
             last.more += 1;
         } else {

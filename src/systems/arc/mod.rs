@@ -1,6 +1,7 @@
 //! ARC scale sets: AutoscalingRunnerSet, which owns an EphemeralRunnerSet, which owns EphemeralRunners, each with one pod.
 
 pub(super) mod admission;
+pub mod chart;
 mod reconciliation;
 
 use crate::systems::System;

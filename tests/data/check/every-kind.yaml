@@ -19,7 +19,7 @@ spec:
           image: ghcr.io/actions/actions-runner:2.328.0
           command: [/bin/true]
           resources:
-            requests: {cpu: 0.5, memory: 1Gi}
+            requests: {cpu: "0.5", memory: 1Gi}
             limits: {cpu: 1, memory: 1Gi}
       containers:
         - <<: *base
