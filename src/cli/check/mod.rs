@@ -2,6 +2,8 @@
 
 mod fix;
 mod github;
+#[cfg(test)]
+mod helm_comparison;
 mod hook_template;
 mod inputs;
 mod json;
