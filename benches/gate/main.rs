@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 #![allow(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
 
+mod check;
 mod creation;
 mod floods;
 mod growth;
@@ -23,7 +24,8 @@ use measure::Targets;
 
 type Step = fn(&mut Targets);
 
-const STEPS: [(&str, Step); 6] = [
+const STEPS: [(&str, Step); 7] = [
+    ("check", check::run),
     ("speed", speed::run),
     ("creation", creation::run),
     ("growth", growth::run),
