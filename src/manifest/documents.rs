@@ -52,9 +52,32 @@ fn read_section(text: &str, section: &Span, alias_bytes: &mut usize) -> Result<V
             let cause = format!("it holds a control character (U+{:04X})", u32::from(c));
             Err(Fault::yaml(cause, "remove it").at(section.start + at..section.start + at + c.len_utf8()))
         }
-        None => yaml::parse(text, section.clone(), alias_bytes),
+        None => yaml::parse(text, section.clone(), alias_bytes)
+            .or_else(|problem| with_alias_keys(content, section.start, alias_bytes).unwrap_or(Err(problem))),
     };
     roots.map_err(|problem| json_problem.filter(|_| matches!(problem.fault, Fault::Syntax { .. })).unwrap_or(problem))
+}
+
+/// kubectl reads `*name: value` as a key, where YAML 1.2 takes the colon for a part of the name and needs a space
+/// before it. `None` if `content`, which begins at `offset` of its file, has no such key.
+fn with_alias_keys(content: &str, offset: usize, alias_bytes: &mut usize) -> Option<Result<Vec<Node>, Problem>> {
+    let (mut spaced, mut insertions) = (String::with_capacity(content.len()), Vec::new());
+    for line in content.split_inclusive('\n') {
+        let alias = line.trim_start_matches([' ', '-']).strip_prefix('*');
+        let after = alias.map(|name| name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c)));
+        let rest = after.filter(|rest| rest.starts_with(':')).unwrap_or_default();
+        spaced.push_str(&line[..line.len() - rest.len()]);
+        if !rest.is_empty() {
+            insertions.push(spaced.len());
+            spaced.extend([" ", rest]);
+        }
+    }
+    let written = |at: usize| offset + at - insertions.partition_point(|space| *space < at);
+    let place = |span: &Span| written(span.start)..written(span.end);
+    (!insertions.is_empty()).then(|| match yaml::parse(&spaced, 0..spaced.len(), alias_bytes) {
+        Ok(roots) => Ok(roots.iter().map(|root| root.relocated(&place)).collect()),
+        Err(problem) => Err(Problem { span: place(&problem.span), ..problem }),
+    })
 }
 
 fn json_values(text: &str, section: &Span) -> Result<Vec<Span>, Problem> {
@@ -133,6 +156,15 @@ mod tests {
     fn json_strings_keep_their_meaning() {
         let text = "{\"<<\": \"\\ud83d\\ude00 \\/ yes \u{85}\u{2028} # x\"}";
         assert_eq!(values(text)[0], serde_json::from_str::<Value>(text).unwrap());
+    }
+
+    #[test]
+    fn an_alias_may_be_a_key_and_later_places_stay_right() {
+        let text = "z: 0\n---\na: &app b\n*app:\n- *app: here\n";
+        assert_eq!(values(text)[1], json!({"a": "b", "b": [{"b": "here"}]}));
+        let root = read(text).nth(1).unwrap().unwrap();
+        assert_eq!(&text[root.locate(&crate::model::field::FieldPath::parse("b[0].b"))], "here");
+        assert_eq!(values("*app: 1"), json!(["not valid YAML: the alias has no anchor"]));
     }
 
     #[test]
