@@ -47,6 +47,12 @@ impl File {
     }
 }
 
+/// Whether a file's ending says that Terraform, helmfile, Jinja or a script fills it in.
+pub fn is_named_as_template(path: &Path) -> bool {
+    let endings = ["tpl", "tftpl", "tmpl", "gotmpl", "template", "j2", "jinja"];
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
+}
+
 /// Gives the name and the text of a file that another one names, if it exists and may be read.
 pub type Opener<'a> = &'a dyn Fn(&Path) -> Option<(String, Source)>;
 

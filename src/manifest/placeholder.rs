@@ -19,7 +19,14 @@ pub fn is_in(text: &str) -> bool {
     };
     BRACKETS.into_iter().chain([("<", ">"), ("__", "__"), ("#{", "}"), ("ENC[", "]")]).any(|(a, b)| is_between(a, b))
         || text.starts_with("ref+")
+        || asks_to_be_replaced(text)
         || text.match_indices('$').any(is_shell_variable)
+}
+
+/// Words such as `REPLACE_ME`, which `--set`, `sed` or kustomize's replacements put something else in place of.
+fn asks_to_be_replaced(text: &str) -> bool {
+    let letters = text.to_ascii_lowercase().replace(['_', '-'], "");
+    ["placeholder", "changeme", "replaceme", "replacewith"].iter().any(|word| letters.contains(word))
 }
 
 /// The documents of a text.

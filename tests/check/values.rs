@@ -138,7 +138,9 @@ fn what_another_layer_could_supply_is_no_error() {
 
 #[test]
 fn placeholders_are_no_error_and_hide_nothing() {
-    for open in ["${VALUE}", "${ value }", "{{ .Values.x | default \"a\" }}", "'{{ x }}'", "$VALUE", "<path:a#b>"] {
+    for open in
+        ["${VALUE}", "${ value }", "{{ .Values.x | default \"a\" }}", "'{{ x }}'", "$VALUE", "<path:a#b>", "REPLACE_ME"]
+    {
         let values = format!(
             "githubConfigUrl: {open}\ngithubConfigSecret: {open}\nrunnerScaleSetName: {open}\nminRunners: {open}\ntemplate:\n  spec:\n    \
              activeDeadlineSeconds: {open}\n    tolerations: {open}\n    containers:\n    - name: runner\n      image: {open}\n      \
@@ -159,6 +161,19 @@ fn an_umbrella_chart_gives_the_key_and_the_version() {
     let run = check_folder(&[("Chart.yaml", chart), ("values.yaml", values), ("prod.yaml", "linux: {maxRuners: 1}")]);
     assert_eq!(run.places(), ["prod.yaml:1 api/unknown-field", "values.yaml:5 chart/dropped"]);
     assert_eq!(check("gha-runner-scale-set:\n  minRunner: 1").places(), ["<stdin>:2 api/unknown-field"]);
+    let under_an_alias = "linux:\n  githubConfigUrl: acme\n  githubConfigSecret: gh\n  own: 1";
+    assert_eq!(check(under_an_alias).places(), ["<stdin>:2 runner/github-url!"]);
+}
+
+#[test]
+fn a_folders_templates_are_read_if_they_configure_a_scale_set() {
+    let run = check_folder(&[
+        ("values.yaml.tftpl", "githubConfigUrl: ${url}\nminRunner: ${min}"),
+        ("script.tpl", "set -- a: b: githubConfigUrl: c"),
+        ("other.j2", "apiVersion: a: b\n# githubConfigUrl: c"),
+    ]);
+    assert_eq!((run.code, run.places()), (0, vec!["values.yaml.tftpl:2 api/unknown-field".to_owned()]));
+    assert!(run.err.contains("script.tpl: not checked") && !run.err.contains("other.j2"), "{}", run.err);
 }
 
 #[test]

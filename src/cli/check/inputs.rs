@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::report::Failure;
-use crate::manifest::files::{Provenance, normalized};
+use crate::manifest::files::{Provenance, is_named_as_template, normalized};
 use crate::manifest::{MAX_BYTES, Source};
 use crate::model::text;
+use crate::systems::chart;
 
 pub const STDIN: &str = "<stdin>";
 
@@ -86,9 +87,10 @@ impl Inputs {
         for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
             let path = entry.path();
             let ends_in = |ending| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+            let is_data = ["yaml", "yml", "json"].into_iter().any(ends_in);
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 self.walk(&path, paths);
-            } else if ["yaml", "yml", "json"].into_iter().any(ends_in) && (path.is_file() || !path.exists()) {
+            } else if (is_data && (path.is_file() || !path.exists())) || is_scale_set_template(&path) {
                 paths.push(path);
             }
         }
@@ -139,6 +141,12 @@ impl Inputs {
         let source = Source::decode(&File::open(&real).and_then(bytes).ok()?).ok()?;
         Some((name(path.strip_prefix(absolute(Path::new("."))).unwrap_or(path)), source))
     }
+}
+
+/// Templates may hold any language, so only those that speak of a scale set are taken.
+fn is_scale_set_template(path: &Path) -> bool {
+    let read = || Source::decode(&File::open(path).and_then(bytes).ok()?).ok();
+    is_named_as_template(path) && path.is_file() && read().is_some_and(|source| chart::is_configured_in(source.text()))
 }
 
 /// Stops one byte past the limit, so that endless input is refused too.

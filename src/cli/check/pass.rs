@@ -8,7 +8,7 @@ use super::report::{Failure, Identity, Report};
 use super::select;
 use super::validate::Validator;
 use crate::config::Config;
-use crate::manifest::files::{File, Files, Provenance};
+use crate::manifest::files::{File, Files, Provenance, is_named_as_template};
 use crate::manifest::inventory::Inventory;
 use crate::manifest::{Fault, Located, Node, Problem, Source, kustomize, release};
 use crate::model::catalog::Rule;
@@ -131,7 +131,8 @@ impl Pass<'_> {
         let Signs { is_ours, has_logic, is_manifest } =
             *self.signs.entry(file.start).or_insert_with(|| Signs::of(file, config));
         let is_syntax = matches!(problem.fault, Fault::Syntax { .. });
-        let is_template = problem.fault == Fault::Template || (is_syntax && has_logic);
+        let is_template =
+            problem.fault == Fault::Template || (is_syntax && has_logic) || is_named_as_template(&file.path);
         let is_broken = !is_template && !problem.fault.is_foreign() && (is_ours || (is_syntax && is_manifest));
         if file.provenance == Provenance::Named || is_broken {
             self.report.refuse(&self.inventory.files, problem);

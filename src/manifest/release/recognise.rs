@@ -72,20 +72,20 @@ impl Chart {
                 keyed
             }
             Self::Unknown { is_named } if is_for_arc(values, *is_named) => top(None, Extent::Presumed),
-            Self::Unknown { .. } => nested(values, Extent::Presumed),
+            Self::Unknown { .. } => nested(values, Extent::Presumed, |values| is_for_arc(values, false)),
             Self::Other if values.get("githubConfigUrl").is_some() && unknown_keys(values) == 0 => {
                 top(None, Extent::Layer)
             }
-            Self::Other => nested(values, Extent::Layer),
+            Self::Other => nested(values, Extent::Layer, |values| unknown_keys(values) == 0),
         }
     }
 }
 
-/// The values under the chart's name, or under what can only be an alias for it.
-fn nested(values: &Node, extent: Extent) -> Vec<ScaleSet<'_>> {
+/// The values under the chart's name, or under an alias for it: a key whose values have a URL and pass `fits`.
+fn nested(values: &Node, extent: Extent, fits: fn(&Node) -> bool) -> Vec<ScaleSet<'_>> {
     let for_arc = values.entries().iter().filter(|entry| {
         let has_url = entry.value.get("githubConfigUrl").is_some();
-        entry.value.is_map() && (entry.key == chart::NAME || (has_url && unknown_keys(&entry.value) == 0))
+        entry.value.is_map() && (entry.key == chart::NAME || (has_url && fits(&entry.value)))
     });
     for_arc
         .map(|entry| ScaleSet { values: entry.value.clone(), key: Some(&entry.key), version: None, extent })

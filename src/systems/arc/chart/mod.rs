@@ -67,7 +67,9 @@ pub fn is_configured_in(text: &str) -> bool {
         line.contains("chart")
             && is_named_by(line.rsplit([' ', '=']).next().unwrap_or_default().trim_matches(['"', '\'', ',']))
     };
-    text.contains("githubConfigUrl") || (text.contains(NAME) && text.lines().any(names_chart))
+    let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    (text.contains("githubConfigUrl") || text.contains(NAME))
+        && lines.any(|line| line.contains("githubConfigUrl") || names_chart(line))
 }
 
 /// What GitHub knows a scale set by. It ignores case in all three.
