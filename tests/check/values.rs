@@ -52,6 +52,18 @@ fn finds_the_marked_mistakes_of_a_repository_on_their_lines() {
 }
 
 #[test]
+fn a_hook_template_is_checked_without_its_pool() {
+    let hook =
+        read(&project_path("tests/data/check/gitops-repo/pools/k8s/hook.yaml")).replace("name: job", "name: $job");
+    let run = check(&hook);
+    assert_eq!(
+        run.places(),
+        ["<stdin>:10 api/resources", "<stdin>:10 node/memory-unit", "<stdin>:13 api/volume-mount"]
+    );
+    assert_eq!((run.counts(), check(hook.replace("$job", "web")).counts()), ((1, 0), (0, 1)));
+}
+
+#[test]
 fn each_recorded_case_gets_its_finding() {
     for (name, expected) in [
         ("denied-first-install", &["8 node/memory-too-small!"][..]),

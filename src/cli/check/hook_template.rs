@@ -5,11 +5,13 @@ use serde_json::Value;
 use super::pass::Pass;
 use super::report::Identity;
 use super::validate::{self, Subject};
+use crate::manifest::inventory::Item;
 use crate::manifest::{Located, Node, fields, placeholder};
 use crate::model::finding::Finding;
 use crate::model::lookup::{Found, Lookup, Lookups};
 use crate::model::pod::{self, Pod};
 use crate::rules::{Sink, runner};
+use crate::systems::chart::{self, Install, Rendered, Version};
 
 impl Pass<'_> {
     /// Moves the findings in the hook template from `found` to the report, and adds the fields that a pod does not have.
@@ -18,7 +20,7 @@ impl Pass<'_> {
         let json = root.to_value();
         let inside = found.extract_if(.., |finding| finding.embedded.is_some()).filter_map(|mut finding| {
             finding.field = finding.embedded.take()?.field;
-            let is_open = validate::is_open(&finding.field, &json, placeholder::has_variable);
+            let is_open = validate::is_open(&finding.field, &json, is_placeholder);
             (!is_open).then(|| Located::new(&root, finding))
         });
         let unknown =
@@ -26,6 +28,38 @@ impl Pass<'_> {
         let unknown = self.validator.by_config(unknown.collect(), &validate::ignored(subject.kind, subject.json));
         let findings = self.validator.in_mode(inside.chain(unknown).collect());
         self.report.add(&self.inventory.files, &config_map, findings, true);
+    }
+
+    /// Checks the item's hook templates that no pool among the inputs leads to, and says whether it holds any at all.
+    pub fn holds_hook_template(&mut self, item: &Item) -> bool {
+        let Some(name) = item.object.metadata("name").filter(|_| item.object.kind == "ConfigMap") else { return false };
+        let entries = item.object.root.get("data").map(Node::entries).unwrap_or_default();
+        for entry in entries {
+            if !self.hook_files.contains(&entry.value.span.start) && self.is_hook_template(&entry.value) {
+                self.lone_hook_template(item, name, &entry.key);
+            }
+        }
+        entries.iter().any(|entry| self.hook_files.contains(&entry.value.span.start))
+    }
+
+    fn is_hook_template(&self, string: &Node) -> bool {
+        let extends_job = |root: &Node| {
+            root.list_at("spec.containers").iter().filter_map(|one| one.text("name")).any(chart::is_job_container)
+        };
+        string.as_str().is_some_and(|text| text.contains("containers"))
+            && self.inventory.files.parse_string(string).documents.iter().flatten().any(extends_job)
+    }
+
+    /// A workflow pod takes nothing from its runner's template, so any pool can stand in for the real one.
+    fn lone_hook_template(&mut self, item: &Item, name: &str, key: &str) {
+        let namespace = self.validator.namespace(item.object.metadata("namespace"));
+        let install = Install { version: Version::default(), name: None, namespace: &namespace, kube_minor: None };
+        let pool = chart::render(&chart::with_hook_template(name, key), &install).object;
+        let (kind, identity) = (Rendered::KIND, &Identity::new("ConfigMap", &namespace, name));
+        let subject = Subject { kind, json: &pool, namespace: &namespace, file: &item.file, identity, creates: &[] };
+        if let Some(mut found) = self.built_in_findings(&subject) {
+            self.hook_template(&mut found, &subject);
+        }
     }
 
     fn hook_template_of(&mut self, subject: &Subject<'_>) -> Option<(Identity, Node)> {
@@ -51,4 +85,9 @@ impl Pass<'_> {
         self.hook_files.insert(offset);
         Some((Identity::new("ConfigMap", &found.namespace, &name), parsed.documents.into_iter().next()?.ok()?))
     }
+}
+
+/// Here a bare `$NAME` is a container's name, and may well be a slip for `$job`.
+fn is_placeholder(text: &str) -> bool {
+    placeholder::has_variable(text) || (!text.starts_with('$') && placeholder::is_in(text))
 }

@@ -96,18 +96,25 @@ pub async fn check(inputs: &Inputs, validator: &mut Validator) -> Report {
     for problem in &releases.problems {
         pass.report.refuse(&inventory.files, problem);
     }
-    let mut skipped = HashSet::new();
+    let mut skipped = BTreeSet::new();
     for variant in &overlays.variants {
         let is_release = releases.used.contains(&inventory.items[variant.item].object.root.span.start);
         if !is_release && !pass.object(variant).await {
             skipped.insert(variant.item);
         }
     }
-    let is_skipped = |(_, root): &&(_, Node)| !releases.used.contains(&root.span.start);
-    pass.report.skipped = skipped.len() + inventory.kustomizations.iter().filter(is_skipped).count();
     for release in &releases.all {
         pass.release(release, &releases.all).await;
     }
+    for item in skipped.into_iter().map(|index| &inventory.items[index]) {
+        if pass.holds_hook_template(item) {
+            pass.report.checked += 1;
+        } else {
+            pass.report.skipped += 1;
+        }
+    }
+    let is_skipped = |(_, root): &&(_, Node)| !releases.used.contains(&root.span.start);
+    pass.report.skipped += inventory.kustomizations.iter().filter(is_skipped).count();
     for other in &inventory.others {
         let is_used = |offset| {
             releases.used.contains(&offset)

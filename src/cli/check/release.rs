@@ -124,7 +124,7 @@ impl Pass<'_> {
     /// The findings of the built-in rules for other values of the same release.
     fn findings_if(&self, json: &Value, values: &Values<'_>) -> HashSet<(Rule, FieldPath)> {
         let rendered = chart::render(json, &values.install);
-        let found = self.built_in_findings(&values.subject(&rendered));
+        let found = self.built_in_findings(&values.subject(&rendered)).unwrap_or_default();
         let (found, _) = traced(found, &chart::faults(json, &values.install), &rendered, json);
         found.into_iter().map(|finding| (finding.rule, finding.field)).collect()
     }

@@ -111,9 +111,9 @@ impl Pass<'_> {
     }
 
     /// The same without a cluster or a registry.
-    pub fn built_in_findings(&self, subject: &Subject<'_>) -> Vec<Finding> {
-        let Some(request) = self.validator.request(subject) else { return Vec::new() };
-        self.known(subject).0.findings(&request, subject.namespace, &self.validator.config)
+    pub fn built_in_findings(&self, subject: &Subject<'_>) -> Option<Vec<Finding>> {
+        let request = self.validator.request(subject)?;
+        Some(self.known(subject).0.findings(&request, subject.namespace, &self.validator.config))
     }
 
     pub async fn findings_of(&mut self, request: &ValidationRequest, subject: &Subject<'_>) -> Vec<Finding> {

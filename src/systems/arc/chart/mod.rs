@@ -8,7 +8,7 @@ mod pod;
 mod render;
 mod version;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::faults::faults;
 pub use self::layers::{completed, has_open_names, lacking};
@@ -70,6 +70,25 @@ pub fn is_configured_in(text: &str) -> bool {
     let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     (text.contains("githubConfigUrl") || text.contains(NAME))
         && lines.any(|line| line.contains("githubConfigUrl") || names_chart(line))
+}
+
+/// Whether a container's name is the one by which a hook template extends the job's container.
+pub fn is_job_container(name: &str) -> bool {
+    name == "$job"
+}
+
+/// The least values of a pool that uses a ConfigMap's key as its hook template.
+pub fn with_hook_template(config_map: &str, key: &str) -> Value {
+    let runner = json!({
+        "name": crate::model::annotations::RUNNER,
+        "image": "runner",
+        "env": [{"name": "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", "value": format!("/hook/{key}")}],
+        "volumeMounts": [{"name": "hook", "mountPath": "/hook"}],
+    });
+    json!({
+        "containerMode": {"type": "kubernetes-novolume"},
+        "template": {"spec": {"containers": [runner], "volumes": [{"name": "hook", "configMap": {"name": config_map}}]}},
+    })
 }
 
 /// What GitHub knows a scale set by. It ignores case in all three.
