@@ -124,6 +124,19 @@ fn follows_the_charts_version() {
     let own_sidecar = "containerMode: {type: dind}\ntemplate: {spec: {initContainers: [{name: dind, image: a}]}}";
     assert!(rules(own_sidecar, " --chart-version 0.12.1").contains(&"4 api/container-name!".to_owned()));
     assert!(run("check - --chart-version 0.8.3", HEAD).err.contains("is checked as 0.9.3"));
+    assert_eq!(run("check - --chart-version newest", HEAD).code, 2);
+}
+
+#[test]
+fn a_clash_with_what_the_chart_adds_names_its_cause() {
+    for pod in ["volumes: [{name: dind-sock, emptyDir: {}}]", "initContainers: [{name: init-dind-externals, image: a}]"]
+    {
+        let report = check(format!("{HEAD}containerMode: {{type: dind}}\ntemplate: {{spec: {{{pod}}}}}")).json();
+        assert!(
+            text(&report["findings"][0]["fix"]).starts_with("the chart adds its own for containerMode.type"),
+            "{report}"
+        );
+    }
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub struct CheckArgs {
     #[arg(short = 'f', long, value_name = "FILE")]
     values: Vec<PathBuf>,
     /// The chart's version for values that name none [default: the newest known]
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, value_name = "VERSION", value_parser = parse_chart_version)]
     chart_version: Option<String>,
     /// The Kubernetes version to check for, such as 1.33 [default: with --cluster, the cluster's]
     #[arg(long, value_name = "VERSION", value_parser = config::parse_kube_version)]
@@ -85,6 +85,12 @@ enum Output {
     Json,
     Sarif,
     Github,
+}
+
+/// In a file, any other word is a branch and stands for the newest release. Here it is a mistake.
+fn parse_chart_version(text: &str) -> Result<String, &'static str> {
+    let has_number = text.contains('.') && text.contains(|c: char| c.is_ascii_digit());
+    has_number.then(|| text.to_owned()).ok_or("use a version such as 0.14.2, or a range such as 0.13.x")
 }
 
 pub async fn run(args: CheckArgs) -> Result<ExitCode, Fatal> {

@@ -224,6 +224,12 @@ fn traced(found: Vec<Finding>, faults: &[Finding], rendered: &Rendered, values: 
         if is_open || is_lacking || (has_no_runner && !is_copy) || faults.iter().any(|fault| explains(fault, &field)) {
             continue;
         }
+        if matches!(finding.rule, Rule::ContainerName | Rule::Volume)
+            && let Some(cause) = rendered.adds_namesake(&finding.field)
+        {
+            finding.fix =
+                format!("the chart adds its own for {cause}; remove this one, or remove that and write it all");
+        }
         if !is_copy {
             finding.replacement = None;
             if finding.field.0.contains(&Step::Key("template".to_owned())) {
@@ -260,11 +266,12 @@ fn unknown_and_mistyped(values: &Values<'_>, faults: &[Finding]) -> Vec<Located>
     found.map(|(finding, span)| Located::at(&values.node, finding, span)).collect()
 }
 
-/// Two findings are about something that is absent, and have a better place than the nearest key.
+/// Some findings are about something that is absent, and have a better place than the nearest key.
 fn locate(values: &Node, finding: Finding) -> Located {
     let better = match (finding.rule, finding.field.0.split_last()) {
         (Rule::RunnerContainer, _) => Some(finding.field.index(0).key("name")),
         (Rule::Command, Some((_, container))) => Some(FieldPath(container.to_vec()).key("image")),
+        (Rule::WorkVolume, _) if values.get("template").is_none() => Some(FieldPath::parse("containerMode.type")),
         _ => None,
     };
     let span = values.locate(better.as_ref().filter(|field| values.find(field).is_some()).unwrap_or(&finding.field));

@@ -30,6 +30,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("runnerLabels", "scaleSetLabels"),
     ("runnerScaleSetLabels", "scaleSetLabels"),
     ("name", "runnerScaleSetName"),
+    ("fullnameOverride", "runnerScaleSetName"),
     ("namespace", "namespaceOverride"),
     ("azure_key_vault", "azureKeyVault"),
 ];

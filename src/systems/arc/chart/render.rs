@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Install, Mode, is_set, scale_set_name};
-use crate::model::field::FieldPath;
+use crate::model::field::{FieldPath, Step};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::pod;
@@ -47,6 +47,23 @@ impl Rendered {
             Some(origin) => (origin.in_values.clone(), false),
             None => (FieldPath::default(), false),
         }
+    }
+
+    /// The value that makes the chart add an entry of the very name that is written at `field`.
+    pub fn adds_namesake(&self, field: &FieldPath) -> Option<FieldPath> {
+        let name = field.find(&self.object).filter(|_| field.0.last() == Some(&Step::Key("name".to_owned())))?;
+        let lists: &[&str] = match field.0.iter().rev().nth(2)? {
+            Step::Key(list) if list == "volumes" => &["volumes"],
+            Step::Key(list) if list == "containers" || list == "initContainers" => &["containers", "initContainers"],
+            _ => return None,
+        };
+        let pod = FieldPath::parse("spec.template.spec");
+        lists.iter().find_map(|list| {
+            let items = pod.key(list).find(&self.object)?.items().iter().enumerate();
+            let namesakes = items.filter(|(_, item)| item["name"] == *name);
+            let mut origins = namesakes.map(|(index, _)| self.origin(&pod.key(list).index(index)));
+            origins.find(|(_, is_copy)| !is_copy).map(|(cause, _)| cause)
+        })
     }
 
     pub(super) fn trace(&mut self, in_object: &str, in_values: &str, is_copy: bool) {
