@@ -13,7 +13,7 @@ cp crd.yaml chart/files/crd.yaml
 rule_ids=$(sed -nE 's,^    [A-Za-z]+ "([a-z]+/[a-z0-9-]+)" (Error|Warning) .*,\1,p' "$src"/model/catalog/{mod,check}.rs)
 causes=$(sed -nE 's/^    ([A-Za-z]+) (Permanent|Likely|Transient|Unschedulable|Finished) ".*/\1/p' "$src/model/cause.rs")
 # The last four are what ARC marks Failed; see grace_class in src/config/mod.rs.
-grace_keys="permanent likely transient unschedulable finished $causes InvalidPod QuotaExceeded DependencyMissing RunnerFailed"
+grace_keys="permanent likely transient unschedulable finished $causes InvalidPod QuotaExceeded DependencyMissing RunnerFailed InitFailed RejectedByNode"
 schema=$(jq --arg rules "$rule_ids" --arg grace "$grace_keys" \
   '.definitions.ruleId = {enum: [$rules | splits("\\s+")]} | .definitions.graceKey = {enum: [$grace | splits("\\s+")]}' \
   chart/values.schema.json)

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::config::{CleanupMode, PRESETS, SYSTEMS};
-use crate::controller::Reason;
 use crate::metrics::Metrics;
 use crate::model::catalog::Rule;
 use crate::model::cause::Cause;
+use crate::model::observed::EventReason;
 
 fn names_in_the_code() -> BTreeSet<String> {
     let metrics = Metrics::default();
@@ -14,7 +14,7 @@ fn names_in_the_code() -> BTreeSet<String> {
     names.extend(Rule::ALL.iter().map(|rule| format!("rule {}", rule.id())));
     names.extend(Cause::ALL.iter().map(|cause| format!("cause {} {}", cause.name(), cause.class().name())));
     names.extend(metrics.names.iter().map(|name| format!("metric runner_gate_{name}")));
-    names.extend(Reason::ALL.iter().map(|reason| format!("event {}", reason.name())));
+    names.extend(EventReason::ALL.iter().map(|reason| format!("event {}", reason.name())));
     names.extend(CleanupMode::CHOICES.iter().map(|(_, mode)| format!("cleanup-mode {}", mode.name())));
     names.extend(SYSTEMS.iter().chain(PRESETS).map(|name| format!("system {name}")));
     names

@@ -29,6 +29,11 @@ impl ValidationRequest {
         Self::in_scope(kind, AdmittedObject::read(kind, object, config)?, config)
     }
 
+    /// An object that the cluster holds, whoever made it. `None` if no system that is on checks such an object.
+    pub fn of_stored(kind: Kind, object: Value, config: &Config) -> Option<Self> {
+        Some(Self { kind, new: AdmittedObject::read(kind, object, config)?, old: None })
+    }
+
     /// `None` if the review passes unseen.
     pub fn of_review(review: &Review<'_>, config: &Config) -> Option<Self> {
         let kind = review.in_scope(config)?;

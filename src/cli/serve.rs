@@ -18,11 +18,11 @@ use super::{ConfigArg, Fatal};
 use crate::client::Coverage;
 use crate::client::reachability::Probe;
 use crate::config::Config;
-use crate::controller::{self, Denials};
+use crate::controller::{self, LeaseSettings};
 use crate::lookup::Inspector;
 use crate::metrics::Metrics;
 use crate::webhook::certs::{self, Store};
-use crate::webhook::{Backend, Health, Listener, Webhook};
+use crate::webhook::{Backend, Denials, Health, Listener, Webhook};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum LogFormat {
@@ -108,7 +108,8 @@ struct Process {
 impl Process {
     fn start(common: &CommonArgs, https: SocketAddr, admin: SocketAddr) -> Result<Self, Fatal> {
         // The client logs each failed call as an error. We say it once, with its consequence.
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,kube_client=off"));
+        let filter = EnvFilter::try_from_default_env()
+            .unwrap_or_else(|_| EnvFilter::new("info,kube_client=off,kube_runtime=off"));
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
         match common.log_format {
             LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
@@ -222,24 +223,30 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
     let _ = tokio::time::timeout(Duration::from_secs(2), coverage.settled()).await;
     let host =
         ["POD_NAME", "HOSTNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| args.name.clone());
-    let context = controller::Context {
-        inspector: Arc::new(Inspector::new(api.clone(), Arc::clone(&process.metrics))),
-        api,
-        config: Arc::clone(&process.config),
-        metrics: Arc::clone(&process.metrics),
-        identity: format!("{}_{:08x}", crate::model::text::excerpt(&host, 100), fastrand::u32(..)),
+    let identity = format!("{}_{:08x}", crate::model::text::excerpt(&host, 100), fastrand::u32(..));
+    let (config, metrics) = (Arc::clone(&process.config), Arc::clone(&process.metrics));
+    let inspector = Arc::new(Inspector::new(api.clone(), Arc::clone(&metrics)));
+    tokio::spawn(Arc::clone(&inspector).follow_version());
+    let backend = Backend::Cluster {
+        inspector: Arc::clone(&inspector),
+        denials: Denials::start(api.clone(), identity.clone(), config, Arc::clone(&metrics)),
     };
-    tokio::spawn(Arc::clone(&context.inspector).follow_version());
-    let backend =
-        Backend::Cluster { inspector: Arc::clone(&context.inspector), denials: Denials::start(context.clone()) };
-    let lease = controller::Lease { namespace, name: args.name, duration: args.lease_duration.unsigned_abs() };
-    // A thread of its own, so that no review waits for a survey of thousands of runners.
+    let lease = LeaseSettings { namespace, name: args.name, duration: args.lease_duration.unsigned_abs(), identity };
+    // A thread of its own, so that no review waits while thousands of runners are read.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .enable_all()
         .build()
         .map_err(Fatal::while_("cannot start the watcher"))?;
-    let watcher = runtime.spawn(controller::run(context, lease, process.stopping.clone()));
+    let watcher = tokio::spawn(controller::run(
+        api,
+        Arc::clone(&coverage),
+        inspector,
+        metrics,
+        lease,
+        runtime.handle().clone(),
+        process.stopping.clone(),
+    ));
     let result = match process.run(coverage, backend, delay).await {
         Ok(()) => watcher.await.map_err(Fatal::while_("the watcher stopped")),
         failed => failed,

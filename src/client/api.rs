@@ -10,7 +10,7 @@ use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::Fence;
+use super::{Fence, RateLimiter};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::{COMPONENT, Id};
@@ -37,6 +37,11 @@ pub enum Error {
 impl Error {
     pub fn code(&self) -> Option<u16> {
         if let Self::Status { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Whether the same call would fail again, whatever is repaired in between.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Name(_) | Self::Status { code: 400 | 404 | 422, .. })
     }
 
     pub(super) fn transport(error: &dyn std::error::Error) -> Self {
@@ -80,6 +85,10 @@ impl<'a> Target<'a> {
         Self { subresource: "/status", ..self }
     }
 
+    pub(super) fn log(self) -> Self {
+        Self { subresource: "/log", ..self }
+    }
+
     /// The same, through another group or version.
     pub fn through(self, api_version: &'a str) -> Self {
         Self { api_version: Some(api_version), ..self }
@@ -111,6 +120,7 @@ impl<'a> Target<'a> {
 pub struct Api {
     client: kube::Client,
     fence: Option<Fence>,
+    limiter: Option<RateLimiter>,
 }
 
 impl Api {
@@ -123,7 +133,7 @@ impl Api {
         }
         let client =
             kube::Client::try_from(config).map_err(|error| Error::transport(error.source().unwrap_or(&error)))?;
-        Ok(Self { client, fence: None })
+        Ok(Self { client, fence: None, limiter: None })
     }
 
     /// The namespace of the pod that this runs in, or of the kubeconfig's context.
@@ -138,20 +148,24 @@ impl Api {
 
     /// A handle whose writes fail once `fence` is closed.
     pub fn behind(&self, fence: Fence) -> Self {
-        Self { client: self.client.clone(), fence: Some(fence) }
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    /// A handle whose calls wait for `limiter`.
+    pub fn limited(self, limiter: RateLimiter) -> Self {
+        Self { limiter: Some(limiter), ..self }
+    }
+
+    pub fn unlimited(&self) -> Self {
+        Self { limiter: None, ..self.clone() }
     }
 
     /// Sends a request and waits for the head of a successful response.
-    pub(super) async fn open(
-        &self,
-        method: Method,
-        url: String,
-        body: Option<(&str, &Value)>,
-    ) -> Result<Response<Body>, Error> {
+    async fn open(&self, method: Method, url: String, body: Option<(&str, &Value)>) -> Result<Response<Body>, Error> {
         if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
             return Err(Error::Fenced);
         }
-        let request = Request::builder().method(method).uri(url).header("accept", "application/json");
+        let request = Request::builder().method(method).uri(url).header("accept", "application/json, */*");
         let request = match body {
             Some((content_type, json)) => {
                 request.header("content-type", content_type).body(Body::from(json.to_string().into_bytes()))
@@ -180,7 +194,20 @@ impl Api {
         url: String,
         body: Option<(&str, &Value)>,
     ) -> Result<bytes::Bytes, Error> {
-        tokio::time::timeout(TIMEOUT, async { read(self.open(method, url, body).await?).await })
+        self.fetch_within(TIMEOUT, method, url, body).await
+    }
+
+    pub(super) async fn fetch_within(
+        &self,
+        timeout: Duration,
+        method: Method,
+        url: String,
+        body: Option<(&str, &Value)>,
+    ) -> Result<bytes::Bytes, Error> {
+        if let Some(limiter) = &self.limiter {
+            limiter.wait().await;
+        }
+        tokio::time::timeout(timeout, async { read(self.open(method, url, body).await?).await })
             .await
             .map_err(|_| Error::Timeout)?
     }
@@ -209,7 +236,7 @@ impl Api {
 
     /// `None` unless the object still exists with this uid.
     pub async fn get_same(&self, id: &Id) -> Result<Option<Value>, Error> {
-        Ok(self.get(Target::of(id)).await?.filter(|object| object["metadata"]["uid"] == id.uid))
+        Ok(self.get(Target::of(id)).await?.filter(|object| object["metadata"]["uid"] == *id.uid))
     }
 
     pub async fn create(&self, collection: Target<'_>, object: &Value) -> Result<Value, Error> {

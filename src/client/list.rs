@@ -1,23 +1,20 @@
-//! Listing and watching, one object at a time so that a caller can trim each before the next is parsed.
+//! Reading sets of objects, one object at a time so that a caller can trim each before the next is parsed.
 
 use std::time::Duration;
 
 use http::Method;
-use http_body_util::BodyExt;
-use kube::client::Body;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::api::{Api, Error, TIMEOUT, Target};
+use super::api::{Api, Error, Target};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
+use crate::model::observed::Id;
 
-const PAGE: &str = "200";
-/// The server ends each watch after this long. A connection that died in silence is noticed soon after.
-const WATCH_SECONDS: u64 = 240;
-/// The server sends a bookmark about once a minute on cached kinds, but none for Events.
-const WATCH_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 20);
+pub(super) const PAGE: u32 = 250;
+/// To fill one page, the API server may have to go through every object of the kind.
+pub(super) const PAGE_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// A set of objects. Empty strings select everything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,30 +29,6 @@ impl Query {
     pub fn new(kind: Kind, namespace: &str, labels: &str, fields: &str) -> Self {
         Self { kind, namespace: namespace.to_owned(), labels: labels.to_owned(), fields: fields.to_owned() }
     }
-
-    fn url(&self, api_version: &str, more: &[(&str, &str)]) -> Result<String, Error> {
-        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", self.fields.as_str())];
-        Target::all(self.kind, &self.namespace).through(api_version).url(&[&selectors, more].concat())
-    }
-}
-
-/// Where a watch goes on from.
-#[derive(Debug)]
-pub struct Cursor {
-    api_version: String,
-    version: String,
-}
-
-#[derive(Debug)]
-pub enum Change {
-    Put(Value),
-    Deleted(Value),
-}
-
-pub struct Watch<'a> {
-    body: Body,
-    buffer: Vec<u8>,
-    cursor: &'a mut Cursor,
 }
 
 #[derive(Deserialize)]
@@ -65,91 +38,79 @@ struct Page<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+/// The versions in which a kind may be served, the preferred one first.
+fn api_versions(kind: Kind) -> impl Iterator<Item = String> {
+    std::iter::once(kind.api_version()).chain(kind.older_version().map(|older| format!("{}/{older}", kind.group())))
+}
+
 impl Api {
     /// Visits every object. Fails with 404 if the kind is not installed.
-    pub async fn list(&self, query: &Query, mut visit: impl FnMut(Value)) -> Result<Cursor, Error> {
-        match (self.list_version(query, query.kind.api_version(), &mut visit).await, query.kind.older_version()) {
-            (Err(error), Some(older)) if error.code() == Some(404) => {
-                self.list_version(query, format!("{}/{older}", query.kind.group()), &mut visit).await
+    pub async fn list(&self, query: &Query, mut visit: impl FnMut(Value)) -> Result<(), Error> {
+        let mut result = Ok(());
+        for api_version in api_versions(query.kind) {
+            result = self.list_version(query, &api_version, &mut visit).await;
+            if result.as_ref().err().and_then(Error::code) != Some(404) {
+                break;
             }
-            (result, _) => result,
         }
+        result
     }
 
-    async fn list_version(
-        &self,
-        query: &Query,
-        api_version: String,
-        visit: &mut impl FnMut(Value),
-    ) -> Result<Cursor, Error> {
-        let mut next = String::new();
+    async fn list_version(&self, query: &Query, api_version: &str, visit: &mut impl FnMut(Value)) -> Result<(), Error> {
+        let (limit, mut next) = (PAGE.to_string(), String::new());
         loop {
-            let body = self
-                .fetch(Method::GET, query.url(&api_version, &[("limit", PAGE), ("continue", &next)])?, None)
-                .await?;
+            let options = [
+                ("labelSelector", &query.labels),
+                ("fieldSelector", &query.fields),
+                ("limit", &limit),
+                ("continue", &next),
+            ];
+            let target = Target::all(query.kind, &query.namespace).through(api_version);
+            let url = target.url(&options.map(|(key, value)| (key, value.as_str())))?;
+            let body = self.fetch_within(PAGE_TIMEOUT, Method::GET, url, None).await?;
             let page: Page<'_> = serde_json::from_slice(&body).map_err(|error| Error::transport(&error))?;
             // An object that is nested too deeply to parse must not hide the others.
             page.items.iter().flatten().filter_map(|item| serde_json::from_str(item.get()).ok()).for_each(&mut *visit);
             next = page.metadata["continue"].owned();
             if next.is_empty() {
-                return Ok(Cursor { api_version, version: page.metadata["resourceVersion"].owned() });
+                return Ok(());
             }
         }
     }
 
-    /// Starts a watch, which moves `cursor` along.
-    pub async fn watch<'a>(&self, query: &Query, cursor: &'a mut Cursor) -> Result<Watch<'a>, Error> {
-        let seconds = WATCH_SECONDS.to_string();
-        let options = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &seconds),
-            ("resourceVersion", &cursor.version),
-        ];
-        let opened = self.open(Method::GET, query.url(&cursor.api_version, &options)?, None);
-        let response = tokio::time::timeout(TIMEOUT, opened).await.map_err(|_| Error::Timeout)??;
-        Ok(Watch { body: response.into_body(), buffer: Vec::new(), cursor })
-    }
-}
-
-impl Watch<'_> {
-    /// The next change, or `None` when the server has ended the watch. Fails with 410 once the cursor is too old.
-    pub async fn next(&mut self) -> Result<Option<Change>, Error> {
-        while let Some(line) = self.line().await? {
-            let Ok(mut event) = serde_json::from_slice::<Value>(&line) else { continue };
-            let object = event.get_mut("object").map(Value::take).unwrap_or_default();
-            if event["type"] == "ERROR" {
-                let code = object["code"].as_u64().and_then(|code| u16::try_from(code).ok());
-                return Err(Error::from_status(code.unwrap_or(500), &object));
-            }
-            if let Some(version) = object["metadata"]["resourceVersion"].as_str() {
-                version.clone_into(&mut self.cursor.version);
-            }
-            match event["type"].text() {
-                "ADDED" | "MODIFIED" => return Ok(Some(Change::Put(object))),
-                "DELETED" => return Ok(Some(Change::Deleted(object))),
-                _ => {}
+    /// The `apiVersion` in which a kind is served, or `None` if it is not installed. Anyone may ask that.
+    pub async fn served_version(&self, kind: Kind) -> Result<Option<String>, Error> {
+        if kind.group().is_empty() {
+            return Ok(Some(kind.api_version()));
+        }
+        for api_version in api_versions(kind) {
+            let resources = match self.fetch(Method::GET, format!("/apis/{api_version}"), None).await {
+                Err(error) if error.code() == Some(404) => continue,
+                answer => serde_json::from_slice::<Value>(&answer?).map_err(|error| Error::transport(&error))?,
+            };
+            if resources["resources"].items().iter().any(|resource| resource["name"] == kind.plural()) {
+                return Ok(Some(api_version));
             }
         }
         Ok(None)
     }
 
-    async fn line(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        let mut searched = 0;
-        loop {
-            if let Some(end) = self.buffer[searched..].iter().position(|byte| *byte == b'\n') {
-                let rest = self.buffer.split_off(searched + end + 1);
-                return Ok(Some(std::mem::replace(&mut self.buffer, rest)));
-            }
-            searched = self.buffer.len();
-            let Some(frame) =
-                tokio::time::timeout(WATCH_SILENCE, self.body.frame()).await.map_err(|_| Error::Timeout)?
-            else {
-                return Ok(None);
-            };
-            if let Some(data) = frame.map_err(|error| Error::transport(&error))?.data_ref() {
-                self.buffer.extend_from_slice(data);
+    /// Whether we may list and watch a kind in all namespaces at once.
+    pub async fn may_watch_everywhere(&self, kind: Kind) -> Result<bool, Error> {
+        for verb in ["watch", "list"] {
+            let review = json!({"spec": {"resourceAttributes": {"verb": verb, "group": kind.group(), "resource": kind.plural()}}});
+            let answer = self.create(Target::all(Kind::SelfSubjectAccessReview, ""), &review).await?;
+            if answer["status"]["allowed"] != true {
+                return Ok(false);
             }
         }
+        Ok(true)
+    }
+
+    /// The end of a container's log.
+    pub async fn log_tail(&self, pod: &Id, container: &str) -> Result<String, Error> {
+        let url =
+            Target::of(pod).log().url(&[("container", container), ("tailLines", "200"), ("limitBytes", "262144")])?;
+        Ok(String::from_utf8_lossy(&self.fetch(Method::GET, url, None).await?).into_owned())
     }
 }

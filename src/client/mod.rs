@@ -1,13 +1,19 @@
 //! The API calls that the webhook, the watcher and the command line share.
 
 mod api;
+mod events;
 mod fence;
+mod limiter;
 mod list;
 mod lookups;
 mod namespaces;
 pub mod reachability;
+mod watch;
 
 pub use api::{Api, Error, Target};
+pub use events::{Note, Recorder};
 pub use fence::Fence;
-pub use list::{Change, Cursor, Query};
+pub use limiter::RateLimiter;
+pub use list::Query;
 pub use namespaces::Coverage;
+pub use watch::RawObject;

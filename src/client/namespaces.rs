@@ -93,7 +93,6 @@ impl Coverage {
 
     /// The settings for this namespace, or `None` if it is not covered.
     /// They allow no removal while the namespace's labels are still to be read.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn config_for(&self, namespace: &str) -> Option<Arc<Config>> {
         match &*self.state.borrow() {
             State::Unlabelled => self.decide(namespace, Labels::default()),
@@ -123,21 +122,8 @@ impl Coverage {
     }
 
     /// Fires when [`Coverage::config_for`] may have a new answer for some namespace.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
-    }
-
-    /// The covered namespaces that are known by name: the listed ones, whether they exist or not, and the selected ones.
-    #[cfg_attr(not(test), allow(dead_code))]
-    pub fn named(&self) -> Vec<String> {
-        let mut names = self.configured.namespaces.clone();
-        if let State::Known(known) = &*self.state.borrow() {
-            names.extend(known.iter().filter(|(_, labels)| labels.selected).map(|(name, _)| name.clone()));
-        }
-        names.sort();
-        names.dedup();
-        names
     }
 
     /// Waits until the labels have been read, or it is clear that they may not be.
@@ -273,7 +259,6 @@ mod tests {
             "namespaces: [listed, missing]\nnamespaceSelector: {matchLabels: {ci: 'yes'}}",
             &[("listed", json!({})), ("selected", json!({"ci": "yes"})), ("other", json!({"ci": "no"}))],
         );
-        assert_eq!(coverage.named(), ["listed", "missing", "selected"]);
         assert_eq!(modes(&coverage, "listed"), Some((Mode::Enforce, CleanupMode::Act)));
         assert_eq!(modes(&coverage, "selected"), Some((Mode::Enforce, CleanupMode::Act)));
         assert_eq!(modes(&coverage, "other"), None);

@@ -157,13 +157,19 @@ impl Cleanup {
     }
 }
 
-/// The class whose grace applies. Runners that ARC marked Failed never recover, so they count as permanent.
+/// The class whose grace applies. Runners that ARC marked Failed, or left with a dead pod, never recover, so they count as permanent.
 fn grace_class(cause: Cause) -> Option<Class> {
     match (cause, cause.class()) {
-        (Cause::InvalidPod | Cause::QuotaExceeded | Cause::DependencyMissing | Cause::RunnerFailed, _) => {
-            Some(Class::Permanent)
-        }
-        (_, Class::Failed | Class::Creation) => None,
+        (
+            Cause::InvalidPod
+            | Cause::QuotaExceeded
+            | Cause::DependencyMissing
+            | Cause::RunnerFailed
+            | Cause::InitFailed
+            | Cause::RejectedByNode,
+            _,
+        ) => Some(Class::Permanent),
+        (_, Class::Failed | Class::Creation | Class::Died | Class::Stalled | Class::Pool) => None,
         (_, class) => Some(class),
     }
 }

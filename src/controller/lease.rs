@@ -7,45 +7,49 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::client::{Api, Error, Fence, Target};
-use crate::model::json::Json;
 use crate::model::kind::Kind;
 
-pub struct Lease {
+pub struct LeaseSettings {
     pub namespace: String,
     pub name: String,
     pub duration: Duration,
+    /// This replica, in the Lease and in Events.
+    pub identity: String,
 }
 
 pub struct Candidate {
     api: Api,
-    lease: Lease,
-    identity: String,
-    /// The last version of the Lease that was seen, and when it was first seen.
+    settings: LeaseSettings,
+    /// The last version of the Lease that was seen, and when it will have stood for its duration.
     seen: Option<(String, Instant)>,
     failing: bool,
 }
 
 impl Candidate {
-    pub fn new(api: Api, lease: Lease, identity: String) -> Self {
-        Self { api, lease, identity, seen: None, failing: false }
+    pub fn new(api: Api, settings: LeaseSettings) -> Self {
+        Self { api, settings, seen: None, failing: false }
     }
 
     fn interval(&self) -> Duration {
-        (self.lease.duration / 6).min(Duration::from_secs(2))
+        (self.settings.duration / 6).min(Duration::from_secs(2))
     }
 
     fn target(&self) -> Target<'_> {
-        Target::named(Kind::Lease, &self.lease.namespace, &self.lease.name)
+        Target::named(Kind::Lease, &self.settings.namespace, &self.settings.name)
     }
 
     /// Returns once this replica leads, with `fence` open.
     pub async fn acquire(&mut self, fence: &Fence) {
         while self.attempt(fence).await != Some(true) {
-            sleep(self.interval()).await;
+            // A candidate looks twice as often as a leader renews, and again at the moment when the Lease runs out.
+            let left = self.seen.as_ref().and_then(|(_, expiry)| expiry.checked_duration_since(Instant::now()));
+            sleep(left.unwrap_or(Duration::MAX).min(self.interval() / 2)).await;
         }
     }
 
@@ -53,7 +57,7 @@ impl Candidate {
     pub async fn hold(&mut self, fence: &Fence) {
         loop {
             sleep(self.interval()).await;
-            // Once the fence has closed, the caches may be old. A new term starts afresh.
+            // Once the fence has closed, another replica may have led in between.
             if !fence.is_open() || self.attempt(fence).await == Some(false) {
                 return;
             }
@@ -62,64 +66,75 @@ impl Candidate {
 
     /// Whether this replica holds the Lease now; `None` if that is not known.
     async fn attempt(&mut self, fence: &Fence) -> Option<bool> {
-        let started = Instant::now();
-        match timeout(self.lease.duration / 3, self.claim()).await.unwrap_or(Err(Error::Timeout)) {
+        let (started, LeaseSettings { duration, .. }) = (Instant::now(), &self.settings);
+        let duration = *duration;
+        match timeout(duration / 3, self.claim()).await.unwrap_or(Err(Error::Timeout)) {
             Ok(held) => {
                 self.failing = false;
                 if held {
-                    fence.open_until(started + self.lease.duration * 2 / 3);
+                    fence.open_until(started + duration * 2 / 3);
                 }
                 Some(held)
             }
-            Err(error) if error.code() == Some(409) => Some(false),
+            // Any write causes a conflict, a label or a late renewal of our own too. The next read says who holds it.
+            Err(error) if error.code() == Some(409) => None,
             Err(error) => {
                 if !std::mem::replace(&mut self.failing, true) {
-                    tracing::warn!(%error, lease = self.lease.name, namespace = self.lease.namespace, "the watcher waits for its Lease; admission goes on");
+                    let LeaseSettings { name, namespace, .. } = &self.settings;
+                    tracing::warn!(%error, lease = name, namespace, "the watcher waits for its Lease; admission goes on");
                 }
                 None
             }
         }
     }
 
+    async fn read(&self) -> Result<Option<Lease>, Error> {
+        let lease = self.api.get(self.target()).await?.map(serde_json::from_value).transpose();
+        lease.map_err(|error| Error::Transport(error.to_string()))
+    }
+
     async fn claim(&mut self) -> Result<bool, Error> {
-        let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string();
-        let seconds = self.lease.duration.as_secs() + u64::from(self.lease.duration.subsec_nanos() > 0);
-        let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": now});
-        let Some(mut lease) = self.api.get(self.target()).await? else {
+        let stored = self.read().await?;
+        let exists = stored.is_some();
+        let mut lease = stored.unwrap_or_default();
+        let (now, own_duration) = (MicroTime(Timestamp::now()), self.settings.duration);
+        let spec = lease.spec.get_or_insert_default();
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        if holder != self.settings.identity {
             // If it was deleted under a leader, that leader gets the time to notice.
-            if self.seen.is_some() && !self.has_stood(String::new(), self.lease.duration) {
+            let is_held = if exists { !holder.is_empty() } else { self.seen.is_some() };
+            let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+            let version = lease.metadata.resource_version.clone().unwrap_or_default();
+            if is_held && !self.has_stood(version, seconds.map_or(own_duration, Duration::from_secs)) {
                 return Ok(false);
             }
-            spec["acquireTime"] = now.into();
-            let lease = json!({"apiVersion": Kind::Lease.api_version(), "kind": "Lease", "metadata": {"name": self.lease.name}, "spec": spec});
-            return self.api.create(Target::all(Kind::Lease, &self.lease.namespace), &lease).await.map(|_| true);
-        };
-        let holder = lease["spec"]["holderIdentity"].text();
-        if holder != self.identity {
-            let duration =
-                lease["spec"]["leaseDurationSeconds"].as_u64().map_or(self.lease.duration, Duration::from_secs);
-            if !holder.is_empty() && !self.has_stood(lease["metadata"]["resourceVersion"].owned(), duration) {
-                return Ok(false);
-            }
-            spec["acquireTime"] = now.into();
-            spec["leaseTransitions"] = (lease["spec"]["leaseTransitions"].as_i64().unwrap_or_default() + 1).into();
+            spec.acquire_time = Some(now.clone());
+            spec.lease_transitions = exists.then(|| spec.lease_transitions.unwrap_or_default().saturating_add(1));
         }
-        json_patch::merge(&mut lease, &json!({"spec": spec}));
-        self.api.replace(self.target(), &lease).await.map(|_| true)
+        let seconds = own_duration.as_secs() + u64::from(own_duration.subsec_nanos() > 0);
+        spec.lease_duration_seconds = Some(i32::try_from(seconds).unwrap_or(i32::MAX));
+        (spec.holder_identity, spec.renew_time) = (Some(self.settings.identity.clone()), Some(now));
+        lease.metadata.name = Some(self.settings.name.clone());
+        let written = if exists {
+            self.api.replace(self.target(), &json!(lease)).await
+        } else {
+            self.api.create(Target::all(Kind::Lease, &self.settings.namespace), &json!(lease)).await
+        };
+        written.map(|_| true)
     }
 
     /// Whether the Lease has been at `version` for `duration`.
     fn has_stood(&mut self, version: String, duration: Duration) -> bool {
         self.seen.take_if(|(seen, _)| *seen != version);
-        self.seen.get_or_insert_with(|| (version, Instant::now())).1.elapsed() >= duration
+        self.seen.get_or_insert_with(|| (version, Instant::now() + duration)).1 <= Instant::now()
     }
 
     /// Lets another replica take over at once. If this fails, the Lease runs out by itself.
     pub async fn release(&self) {
         let release = async {
-            let mut lease: Value = self.api.get(self.target()).await.ok()??;
-            *lease.pointer_mut("/spec/holderIdentity").filter(|holder| **holder == self.identity)? = Value::Null;
-            self.api.replace(self.target(), &lease).await.ok()
+            let mut lease = self.read().await.ok()??;
+            lease.spec.as_mut()?.holder_identity.take_if(|holder| *holder == self.settings.identity)?;
+            self.api.replace(self.target(), &json!(lease)).await.ok()
         };
         let _ = timeout(Duration::from_secs(2), release).await;
     }

@@ -1,69 +1,94 @@
-//! The watcher: records why runners do not start, and removes stuck ones.
+//! The watcher: says whether each pool can run jobs, records why runners fail, and removes stuck ones.
 //!
-//! Every replica records its own denials. The one that holds the Lease also keeps a trimmed copy of the runners
-//! (`feed`), and goes over it whenever something has changed (`term`). What to do is decided in `crate::reconcile`.
+//! Every replica keeps a trimmed copy of the cluster ([`informers`], [`cache`]) and plans each pool that changes
+//! ([`reconciler`]), so that it can take over at once. The one that holds the Lease carries the plans out ([`executor`]).
+//! What to do is decided in `crate::reconcile`.
 
-mod announce;
-mod cache;
-mod cleanup;
-mod denials;
-mod events;
-mod feed;
+mod actions;
+pub mod cache;
+mod dry_run;
+mod executor;
+mod gauges;
+mod informers;
 mod lease;
-mod publish;
+mod reconciler;
 mod removal;
 mod reports;
 pub mod sources;
-mod term;
-mod trials;
+mod work_queue;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::denials::Denials;
-#[cfg(test)]
-pub use self::events::Reason;
-pub use self::lease::Lease;
-use crate::client::{Api, Fence};
-use crate::config::Config;
+pub use self::lease::LeaseSettings;
+use self::reconciler::Controller;
+use crate::client::{Api, Coverage, Fence, RateLimiter, Recorder};
 use crate::lookup::Inspector;
 use crate::metrics::Metrics;
 
-#[derive(Clone)]
+/// With the burst and the Lease, the leader makes at most 50 calls in any second.
+const CALL_INTERVAL: Duration = Duration::from_millis(27);
+const CALL_BURST: u32 = 10;
+
+/// What the controller's tasks share.
 pub struct Context {
-    pub api: Api,
-    pub config: Arc<Config>,
-    pub metrics: Arc<Metrics>,
-    pub inspector: Arc<Inspector>,
-    /// This replica, in the Lease and in Events.
-    pub identity: String,
+    /// Its calls wait for the rate limit, and its writes fail once this replica no longer leads.
+    api: Api,
+    coverage: Arc<Coverage>,
+    metrics: Arc<Metrics>,
+    inspector: Inspector,
+    recorder: Recorder,
+    /// The namespace and name of the Lease, which tell this install from others.
+    install: String,
 }
 
-/// Leads whenever it can, until `stopping`; then gives up the Lease.
-pub async fn run(context: Context, lease: Lease, stopping: CancellationToken) {
-    let mut candidate = lease::Candidate::new(context.api.clone(), lease, context.identity.clone());
+/// Watches on `runtime`, and leads whenever it can, until `stopping`; then gives up the Lease.
+/// The Lease is renewed on the caller's runtime, so that neither a long plan nor the rate limit delays that.
+pub async fn run(
+    api: Api,
+    coverage: Arc<Coverage>,
+    inspector: Arc<Inspector>,
+    metrics: Arc<Metrics>,
+    lease: LeaseSettings,
+    runtime: Handle,
+    stopping: CancellationToken,
+) {
     let fence = Fence::default();
-    let terms = async {
-        loop {
+    let limited = api.behind(fence.clone()).limited(RateLimiter::new(CALL_INTERVAL, CALL_BURST));
+    let context = Context {
+        inspector: inspector.through(limited.clone()),
+        recorder: Recorder::new(limited.clone(), lease.identity.clone()),
+        install: format!("{}/{}", lease.namespace, lease.name),
+        api: limited,
+        coverage,
+        metrics: Arc::clone(&metrics),
+    };
+    let (term, terms) = watch::channel(None);
+    let mut controller = runtime.spawn(Controller::run(Arc::new(context), api.clone(), terms));
+    let mut candidate = lease::Candidate::new(api, lease);
+    let lead = async {
+        for number in 0_u64.. {
             candidate.acquire(&fence).await;
-            tracing::info!(identity = context.identity, "leading");
-            context.metrics.leader.set(1);
-            // A task of its own, so that a long pass never delays a renewal. Dropping the set ends it.
-            let mut term = tokio::task::JoinSet::new();
-            term.spawn(term::lead(Context { api: context.api.behind(fence.clone()), ..context.clone() }));
-            tokio::select! {
-                () = candidate.hold(&fence) => {}
-                _ = term.join_next() => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
-            }
+            tracing::info!("leading");
+            metrics.leader.set(1);
+            term.send_replace(Some(number));
+            candidate.hold(&fence).await;
             fence.close();
-            term.shutdown().await;
-            context.metrics.leader.set(0);
+            term.send_replace(None);
+            metrics.leader.set(0);
             tracing::warn!("no longer leading");
         }
     };
-    stopping.run_until_cancelled(terms).await;
+    tokio::select! {
+        _ = stopping.run_until_cancelled(lead) => {}
+        _ = &mut controller => tracing::error!("the watcher has stopped, and gives up its Lease"),
+    }
     fence.close();
-    context.metrics.leader.set(0);
+    controller.abort();
+    metrics.leader.set(0);
     candidate.release().await;
 }

@@ -75,6 +75,11 @@ impl Inspector {
         }
     }
 
+    /// One that makes its calls through `api`, and shares what this one knows of the cluster's version.
+    pub fn through(&self, api: Api) -> Self {
+        Self { kube_minor: Arc::clone(&self.kube_minor), ..Self::new(api, Arc::clone(&self.metrics)) }
+    }
+
     /// Keeps the cluster's version up to date, for as long as the process runs.
     pub async fn follow_version(self: Arc<Self>) {
         loop {

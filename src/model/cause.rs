@@ -1,4 +1,4 @@
-//! Every reason for which a runner does not start: its stable name, class and remedy.
+//! Every reason for which a runner or a pool cannot work: its stable name, class and remedy.
 
 use serde::Serialize;
 
@@ -15,6 +15,12 @@ pub enum Class {
     Failed,
     /// There is no pod.
     Creation,
+    /// The runner started, and then it or something that it needs ended.
+    Died,
+    /// Something that the runner waits for is not happening.
+    Stalled,
+    /// It concerns the pool, and no single runner.
+    Pool,
 }
 
 impl Class {
@@ -27,6 +33,9 @@ impl Class {
             Self::Finished => "finished",
             Self::Failed => "failed",
             Self::Creation => "creation",
+            Self::Died => "died",
+            Self::Stalled => "stalled",
+            Self::Pool => "pool",
         }
     }
 }
@@ -66,7 +75,7 @@ causes! {
     NoCommand Permanent "Neither image nor container has a command" "Set the container's command."
 
     ImageNotFound Likely "The registry has no such image, tag or platform" "Check the image's name and tag, and that it was pushed for this platform."
-    ImagePullDenied Likely "The registry answers 401 or 403, or its certificate is not trusted" "Check the image's name, imagePullSecrets, and the nodes' trust in the registry."
+    ImagePullDenied Likely "The registry answers 401, 403 or 412, or its TLS is not trusted" "Check the image's name, imagePullSecrets, and the nodes' trust in the registry."
     ImageNeverPull Likely "Pull policy `Never`, and the node lacks the image" "Load the image on the nodes, or change imagePullPolicy."
     SecretMissing Likely "A Secret does not exist" "Create the Secret in the runner's namespace, or correct its name."
     ConfigMapMissing Likely "A ConfigMap does not exist" "Create the ConfigMap in the runner's namespace, or correct its name."
@@ -74,6 +83,7 @@ causes! {
     VolumeClaimMissing Likely "A PersistentVolumeClaim does not exist" "Create the claim, or correct its name."
     HostPathMissing Likely "A `hostPath` is absent or of another type" "Create the path on the nodes, or correct the volume's path and type."
     SecurityProfileMissing Likely "A seccomp or AppArmor profile is not on the node" "Install the profile on the nodes, or correct its name."
+    UserNotInImage Likely "The image names a user that it does not have" "Set runAsUser to a number, or correct the image's USER."
     InitCrashLoop Likely "An init container or native sidecar keeps exiting" "Read that container's log with kubectl logs --previous."
 
     RegistryThrottled Transient "The registry answers 429, or the kubelet limits its own pulls" "Wait, or pull with credentials or through a mirror."
@@ -102,6 +112,27 @@ causes! {
     NotRegistered Creation "No pod and no registration after 2 minutes" "Read the ARC controller's log, and check its GitHub credentials."
     RunnerFailed Creation "ARC gave up on the runner for another reason" "Read the EphemeralRunner's status and the ARC controller's log."
     ProvisioningFailed Creation "Kueue's ProvisioningRequest failed" "Check the ProvisioningRequestConfig and the cluster autoscaler."
+    WebhookFailed Creation "The API server cannot call an admission webhook for the pod" "Repair the webhook that the evidence names, or exempt the runners from it."
+
+    RunnerExitedEarly Died "The runner ended by itself without a job, with any exit code" "Read the runner's last words, and check its command, its version and its way to GitHub."
+    SidecarExited Died "A container that the runner needs has failed, and the runner still runs" "Read that container's log with kubectl logs."
+    RunnerOutOfMemory Died "The runner was killed for want of memory" "Raise the container's memory request and limit, or make the job need less."
+    RunnerEvicted Died "The pod was evicted or preempted" "Raise the pod's requests or priority, or protect it from drains and consolidation."
+    NodeLost Died "The pod's node has stopped answering, or is gone" "Check the node. Deleting a node that will not come back frees its pods."
+    RunnerCrashed Died "The runner died in a job, or its pod vanished" "Run the job again, and look for what killed the runner or deleted its pod."
+
+    DeregistrationStalled Stalled "The runner was deleted, and its controller has not deregistered it" "Read the ARC controller's log, and check its GitHub credentials."
+    InitStalled Stalled "One init container has run for 30 minutes" "Read that container's log. If it is meant to keep running, give it restartPolicy Always."
+    VolumeNotProvisioned Stalled "The pod's claim cannot be provisioned" "Check the claim's storageClassName, and that class's provisioner."
+    NotAdmissible Stalled "Kueue will never admit the workload" "Correct the queue's name, or the requests or the ClusterQueue's quota."
+    WorkloadDeactivated Stalled "Kueue has given up on the workload" "Correct what the evidence names, then set the Workload's spec.active to true."
+
+    ScaleSetNotRegistered Pool "ARC has not registered the scale set with GitHub after 2 minutes" "Check githubConfigUrl, githubConfigSecret and runnerGroup; the ARC controller's log has GitHub's answer."
+    ListenerFailing Pool "The listener keeps ending, or cannot start" "Read the listener's last words, and check the GitHub credentials and listenerTemplate."
+    ListenerAbsent Pool "There has been no listener for 2 minutes, and ARC has no reason for that" "Check that the ARC controller runs, and read its log."
+    RunnerOutdated Pool "GitHub refuses the runner's version" "Use a newer runner image."
+    ControllerStalled Pool "Runners are wanted and none is being made, or the pool's deletion does not finish" "Check that the pool's controller runs, and read its log."
+    DependencyTerminating Pool "The pool's ServiceAccount, or another object of its release, is being deleted" "Run the command in the evidence, then apply the release again."
 }
 
 impl Cause {

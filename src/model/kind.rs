@@ -40,6 +40,7 @@ kinds! {
     StorageClass "storage.k8s.io" "v1" "storageclasses"
     PriorityClass "scheduling.k8s.io" "v1" "priorityclasses"
     RuntimeClass "node.k8s.io" "v1" "runtimeclasses"
+    SelfSubjectAccessReview "authorization.k8s.io" "v1" "selfsubjectaccessreviews"
     Job "batch" "v1" "jobs"
     StatefulSet "apps" "v1" "statefulsets"
     Lease "coordination.k8s.io" "v1" "leases"

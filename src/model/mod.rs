@@ -3,6 +3,8 @@
 pub mod annotations;
 pub mod catalog;
 pub mod cause;
+pub mod clock;
+pub mod diagnosis;
 pub mod field;
 pub mod finding;
 pub mod json;

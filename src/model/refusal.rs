@@ -71,6 +71,20 @@ impl Refusal {
     }
 }
 
+/// The admission webhook that the API server could not call, if that is what `message` says.
+pub fn failed_webhook(message: &str) -> Option<&str> {
+    quoted_after(message, "failed calling webhook \"")
+}
+
+/// The admission webhook that denied the request, if that is what `message` says.
+pub fn denying_webhook(message: &str) -> Option<&str> {
+    quoted_after(message, "admission webhook \"")
+}
+
+fn quoted_after<'a>(message: &'a str, lead_in: &str) -> Option<&'a str> {
+    Some(message.split_once(lead_in)?.1.split_once('"')?.0)
+}
+
 /// `message` without its lead-in, which names a pod that never came to be.
 pub fn without_pod_name(message: &str) -> &str {
     let lead_in = message.starts_with("pods \"") || message.starts_with("Pod \"");

@@ -6,13 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::after;
+use crate::model::clock::{Clock, after};
 
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 const MOST_UNSETTLED: usize = 3;
 /// Minutes between attempts while paused. The last repeats.
 const PAUSES: [i64; 5] = [5, 10, 20, 40, 60];
 const MOST_EXCLUDED: usize = 32;
+/// In place of a fingerprint, for a budget that could not be read. It is taken to be for the present template.
+const UNKNOWN_TEMPLATE: &str = "?";
 
 /// A runner that could be the replacement of a removed one.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,7 @@ pub struct Peer<'a> {
     pub uid: &'a str,
     pub created: Timestamp,
     pub replacement_group: &'a str,
+    /// It has shown that it works. One that crashes at once has not.
     pub started: bool,
     pub blocked: bool,
 }
@@ -92,10 +95,10 @@ pub enum Permit {
 
 impl Budget {
     /// In place of a stored budget that cannot be read: paused, since it may have been.
-    pub fn unknown(template: &str, now: Timestamp) -> Self {
+    pub fn unknown(now: Timestamp) -> Self {
         let removal = Removal { at: now, created_from: now, replacement: Some(String::new()), ..Removal::default() };
         Self {
-            template: template.to_owned(),
+            template: UNKNOWN_TEMPLATE.to_owned(),
             awaiting: vec![removal; MOST_UNSETTLED],
             last_removal: Some(now),
             ..Self::default()
@@ -104,6 +107,9 @@ impl Budget {
 
     /// Settles what can be settled. `peers` is the pool's runners, oldest first.
     pub fn observe(&mut self, template: &str, peers: &[Peer<'_>], now: Timestamp) {
+        if self.template == UNKNOWN_TEMPLATE {
+            template.clone_into(&mut self.template);
+        }
         if self.template != template {
             *self = Self { template: template.to_owned(), recent: std::mem::take(&mut self.recent), ..Self::default() };
         }
@@ -141,6 +147,18 @@ impl Budget {
         });
         if self.awaiting.is_empty() {
             (self.attempts, self.last_removal) = (0, None);
+        }
+    }
+
+    pub fn awaits_replacements(&self) -> bool {
+        !self.awaiting.is_empty()
+    }
+
+    /// Tells `clock` of the times at which this budget allows more, or settles, with no other change.
+    pub fn note_deadlines(&self, clock: &Clock) {
+        let removals = self.awaiting.iter().map(|removal| removal.at).chain(self.recent.iter().copied());
+        for time in removals.map(|at| after(at, MINUTE)).chain(self.paused_until()) {
+            clock.has_reached(time);
         }
     }
 

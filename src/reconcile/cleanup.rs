@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{Runner, after};
+use super::Runner;
 use crate::config::{Cleanup, CleanupMode};
 use crate::model::cause::{Cause, Class};
-use crate::systems::RemovalMethod;
+use crate::model::clock::after;
+use crate::systems::{self, RemovalMethod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CleanupDecision {
@@ -22,36 +23,35 @@ impl CleanupDecision {
 }
 
 impl Runner {
-    pub fn fate(&self, cleanup: &Cleanup, now: Timestamp) -> CleanupDecision {
-        self.fate_if(self.replaceable, cleanup, now)
+    pub fn cleanup_decision(&self, cleanup: &Cleanup, now: Timestamp) -> CleanupDecision {
+        self.decide_if(self.replaceable, cleanup, now)
     }
 
     /// Whether all that keeps it is that its replacement's pod is not known to be accepted.
     pub fn awaits_acceptance(&self, cleanup: &Cleanup, now: Timestamp) -> bool {
-        self.is_abandoned() && matches!(self.fate_if(true, cleanup, now), CleanupDecision::Due { .. })
+        self.is_abandoned() && matches!(self.decide_if(true, cleanup, now), CleanupDecision::Due { .. })
     }
 
-    fn fate_if(&self, replaceable: bool, cleanup: &Cleanup, now: Timestamp) -> CleanupDecision {
+    fn decide_if(&self, replaceable: bool, cleanup: &Cleanup, now: Timestamp) -> CleanupDecision {
         let Some(diagnosis) = self.diagnosis() else { return CleanupDecision::Kept("it is not blocked") };
-        let (place, class) = (&self.place, diagnosis.cause.class());
-        let metas = || place.lineage().map(|owner| &owner.meta).chain([self.meta()]);
-        let why = match place.removal {
-            _ if self.is_busy() => "it has a job",
+        let (ownership, class) = (&self.ownership, diagnosis.cause.class());
+        let metas = || ownership.lineage().map(|owner| &owner.meta).chain([self.meta()]);
+        let spared = || systems::named(ownership.pool.system)?.spares(&self.facts(), diagnosis);
+        let why = match ownership.removal {
+            _ if matches!(class, Class::Died | Class::Stalled | Class::Pool) => "this cause is only reported",
+            _ if self.job().is_some() => "it has a job",
             _ if self.running => "its runner container is running",
             _ if self.is_gone() || metas().any(|meta| meta.deleting.is_some()) => "it is gone or being deleted",
-            _ if class == Class::Failed => "a failed pod is left to whoever created it",
+            _ if class == Class::Failed && !self.holds_place_with_dead_pod(diagnosis.cause) => {
+                "a failed pod is left to whoever created it"
+            }
             RemovalMethod::None(why) => why,
             _ if class == Class::Creation && !self.is_abandoned() => "it may still get its pod",
             _ if class == Class::Creation && !replaceable => "its replacement's pod is not known to be accepted",
-            _ if diagnosis.cause == Cause::RunnerFinished && !place.ends_finished => {
+            _ if diagnosis.cause == Cause::RunnerFinished && !ownership.ends_finished => {
                 "its controller deals with a finished runner"
             }
-            RemovalMethod::CancelRun if !matches!(class, Class::Permanent | Class::Likely) => {
-                "the run's own time-out and retries deal with this"
-            }
-            RemovalMethod::CancelRun if place.owner.as_ref().is_some_and(|run| run.cancelled) => {
-                "the run is already being cancelled"
-            }
+            _ if let Some(why) = spared() => why,
             _ if metas().any(|meta| meta.cleanup_off) => "an annotation switches clean-up off",
             _ if cleanup.mode == CleanupMode::Off => "clean-up is off",
             _ => match cleanup.grace(diagnosis.cause) {
@@ -68,11 +68,18 @@ impl Runner {
         CleanupDecision::Kept(why)
     }
 
+    /// Whether its pod failed before the runner ran, and it keeps its place in the pool all the same.
+    /// A controller that deals with such a pod deletes it at once, so one that outlasts its grace is left for good.
+    fn holds_place_with_dead_pod(&self, cause: Cause) -> bool {
+        self.ownership.owner_is_runner
+            && !self.repeats
+            && matches!(cause, Cause::InitFailed | Cause::RejectedByNode)
+            && self.pod().is_some_and(|pod| pod.phase == "Failed")
+    }
+
     /// Its replacement group, if removing it makes a controller register another runner whose start shows whether that helped.
     pub fn replaced_in(&self) -> Option<&str> {
-        self.place
-            .replacement_group
-            .as_deref()
-            .filter(|_| self.diagnosis().is_some_and(|diagnosis| diagnosis.cause.class() != Class::Finished))
+        let is_finished = self.diagnosis().is_none_or(|diagnosis| diagnosis.cause.class() == Class::Finished);
+        if is_finished { None } else { self.ownership.replacement_group.as_deref() }
     }
 }

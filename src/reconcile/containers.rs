@@ -3,9 +3,11 @@
 use jiff::SignedDuration;
 
 use super::diagnose::PodDiagnoser;
-use super::{Diagnosis, kubelet_messages};
+use super::kubelet_messages;
 use crate::model::cause::{Cause, Class};
-use crate::model::observed::{self, Container, ContainerKind, Event, Exit};
+use crate::model::diagnosis::{Diagnosis, container_prefix};
+use crate::model::observed::{Container, ContainerKind, ContainerState, Event, Exit};
+use crate::model::text;
 
 /// A container that has restarted is out of its loop once it has run this long.
 const STEADY: SignedDuration = SignedDuration::from_secs(30);
@@ -14,10 +16,9 @@ const PULL_REASONS: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", "RegistryUn
 impl<'a> PodDiagnoser<'a> {
     /// The diagnosis that is least likely to pass.
     pub(super) fn worst_container(&self) -> Option<Diagnosis> {
-        let diagnoses = self.pod.containers.iter().filter_map(|container| {
-            let diagnosis = self.container(container)?;
-            Some(Diagnosis { evidence: format!("container {}: {}", container.name, diagnosis.evidence), ..diagnosis })
-        });
+        let containers = self.pod.containers.iter();
+        let diagnoses =
+            containers.filter_map(|container| Some(self.container(container)?.in_container(&container.name)));
         let mut worst = diagnoses.min_by_key(|diagnosis| {
             (self.pod.has_ended() && diagnosis.cause.class() != Class::Failed, diagnosis.cause.class())
         })?;
@@ -34,23 +35,23 @@ impl<'a> PodDiagnoser<'a> {
         &self,
         container: &'a Container,
         reasons: &'a [&'a str],
-    ) -> impl DoubleEndedIterator<Item = &'a Event> + Clone {
+    ) -> impl DoubleEndedIterator<Item = &'a Event> + Clone + use<'a> {
         self.events_with(reasons).filter(|event| event.container.is_empty() || event.container == container.name)
     }
 
     fn container(&self, container: &'a Container) -> Option<Diagnosis> {
-        let observed::State::Waiting { reason, message } = &container.state else {
-            return self.exited_or_looping(container);
-        };
+        let Some(waiting) = container.waiting() else { return self.exited_or_looping(container) };
+        let (reason, message) = (waiting.reason.as_str(), waiting.message.as_str());
         let first = |reasons: &'a [&'a str], same: &dyn Fn(&str) -> bool| {
             self.events_of(container, reasons).filter(|event| same(&event.message)).map(|event| event.first).min()
         };
-        let (cause, since) = match reason.as_str() {
+        let (cause, since) = match reason {
             "" | "ContainerCreating" | "PodInitializing" => return None,
             "CrashLoopBackOff" | "RunContainerError" => return self.exited_or_looping(container),
-            reason if PULL_REASONS.contains(&reason) => return Some(self.pull(container, message)),
+            reason if PULL_REASONS.contains(&reason) => return Some(self.pull(container, message, &waiting.image)),
             "InvalidImageName" => (Cause::InvalidImageName, first(&["InspectFailed"], &|_| true)),
             "ErrImageNeverPull" => (Cause::ImageNeverPull, first(&["ErrImageNeverPull"], &|_| true)),
+            "ImageInspectError" => (kubelet_messages::inspect(message), first(&["InspectFailed"], &|_| true)),
             "SignatureValidationFailed" => (Cause::ImagePullDenied, None),
             _ => {
                 let cause = kubelet_messages::create(message);
@@ -67,36 +68,45 @@ impl<'a> PodDiagnoser<'a> {
         Some(Diagnosis::new(cause, if message.is_empty() { reason } else { message }, since))
     }
 
-    fn pull(&self, container: &'a Container, message: &str) -> Diagnosis {
+    fn pull(&self, container: &'a Container, message: &str, image: &str) -> Diagnosis {
         let failures =
             self.events_of(container, &["Failed"]).filter(|event| event.message.starts_with("Failed to pull image"));
-        let failures: Vec<(Cause, &Event)> = failures
-            .filter_map(|event| Some((kubelet_messages::pull(&event.message, &container.image)?, event)))
-            .collect();
+        let failures: Vec<(Cause, &Event)> =
+            failures.filter_map(|event| Some((kubelet_messages::pull(&event.message, image)?, event))).collect();
         // Older kubelets name the cause only while the state is ErrImagePull, and in the Event.
         let remembered = || {
             let condition = self.pod.blocked.as_ref()?;
-            let evidence = condition.message.strip_prefix(&format!("container {}: ", container.name))?;
-            Some((
-                kubelet_messages::pull(evidence, &container.image).filter(|cause| cause.name() == condition.reason)?,
-                evidence,
-            ))
+            let evidence = condition.message.strip_prefix(&container_prefix(&container.name))?;
+            Some((kubelet_messages::pull(evidence, image).filter(|cause| cause.name() == condition.reason)?, evidence))
         };
-        let (cause, evidence) = kubelet_messages::pull(message, &container.image)
+        let (cause, evidence) = kubelet_messages::pull(message, image)
             .map(|cause| (cause, message))
             .or_else(|| failures.last().map(|(cause, event)| (*cause, event.message.as_str())))
             .or_else(remembered)
             .unwrap_or((Cause::ImagePullFailed, message));
-        Diagnosis::new(
-            cause,
-            evidence,
-            failures.iter().filter(|(other, _)| *other == cause).map(|(_, event)| event.first).min(),
-        )
+        let since = failures.iter().filter(|(other, _)| *other == cause).map(|(_, event)| event.first).min();
+        let mut diagnosis = Diagnosis::new(cause, evidence, since);
+        // A registry that does not know the caller may say "not found" as well as "denied".
+        if matches!(cause, Cause::ImagePullDenied | Cause::ImageNotFound)
+            && let Some(names) = self.missing_pull_secrets()
+        {
+            diagnosis.evidence = format!("the pull Secret {names} does not exist; {evidence}");
+            diagnosis.advice =
+                Some(format!("Create the Secret {names} in the runner's namespace, or correct imagePullSecrets."));
+        }
+        diagnosis
+    }
+
+    fn missing_pull_secrets(&self) -> Option<&'a str> {
+        let event = self.events_with(&["FailedToRetrieveImagePullSecret"]).next_back()?;
+        Some(event.message.split_once('(')?.1.split_once(')')?.0)
     }
 
     /// Whether a pull has begun and not ended. The container's state does not show it: it stays at the last error.
     fn is_pulling(&self, container: &'a Container) -> bool {
-        let awaits_image = matches!(&container.state, observed::State::Waiting { reason, .. } if PULL_REASONS.contains(&reason.as_str()) || reason == "ContainerCreating");
+        let awaits_image = container.waiting().is_some_and(|waiting| {
+            PULL_REASONS.contains(&waiting.reason.as_str()) || waiting.reason == "ContainerCreating"
+        });
         let Some(pulling) = self.events_of(container, &["Pulling"]).next_back().filter(|_| awaits_image) else {
             return false;
         };
@@ -114,28 +124,25 @@ impl<'a> PodDiagnoser<'a> {
 
     fn exited_or_looping(&self, container: &'a Container) -> Option<Diagnosis> {
         let exit = container.exit().or(container.previous.as_deref());
-        let describe = |exit: &Exit| {
-            if exit.message.is_empty() {
-                format!("exited with {} ({})", exit.code, exit.reason)
-            } else {
-                exit.message.clone()
-            }
-        };
         if self.has_ended_for_good(container) {
             let exit = exit?;
             let cause = if exit.is_start_error() {
                 Some(Cause::StartError)
+            } else if exit.code == 0 || !exit.ran() {
+                None
+            } else if container.kind == ContainerKind::Init {
+                Some(Cause::InitFailed)
             } else {
-                (container.kind == ContainerKind::Init && exit.code != 0 && exit.ran()).then_some(Cause::InitFailed)
+                self.named_runners().any(Container::is_running).then_some(Cause::SidecarExited)
             };
-            return Some(Diagnosis::new(cause?, describe(exit), exit.at));
+            return Some(Diagnosis::new(cause?, exit.describe(), exit.at));
         }
         let looping = match &container.state {
-            observed::State::Running(since) => {
-                container.restarts >= 2 && since.is_some_and(|since| self.now.duration_since(since) < STEADY)
+            ContainerState::Running(since) => {
+                container.restarts >= 2 && since.is_some_and(|since| !self.clock.has_elapsed(since, STEADY))
             }
-            observed::State::Exited(_) => container.restarts >= 1,
-            observed::State::Waiting { .. } => true,
+            ContainerState::Exited(_) => container.restarts >= 1,
+            ContainerState::Waiting(_) => true,
         };
         let is_runner = self.runners().any(|runner| runner.name == container.name);
         let cause = match container.kind {
@@ -144,14 +151,15 @@ impl<'a> PodDiagnoser<'a> {
             ContainerKind::Sidecar if self.regular().all(|container| self.has_ended_for_good(container)) => {
                 return None;
             }
+            ContainerKind::Sidecar if self.runner_is_running() => Cause::SidecarExited,
             ContainerKind::Init | ContainerKind::Sidecar => Cause::InitCrashLoop,
             ContainerKind::Regular if exit.is_some_and(Exit::is_start_error) => Cause::StartError,
             ContainerKind::Regular => is_runner.then_some(Cause::RunnerRestartLoop)?,
         };
         let evidence = format!(
             "{}, after {}",
-            exit.map_or("keeps failing".to_owned(), describe),
-            crate::model::text::count(usize::try_from(container.restarts).unwrap_or(0), "restart")
+            exit.map_or("keeps failing".to_owned(), Exit::describe),
+            text::count(usize::try_from(container.restarts).unwrap_or(0), "restart")
         );
         let since = self
             .events_of(container, &["BackOff"])

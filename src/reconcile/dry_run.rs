@@ -1,19 +1,34 @@
-//! What a dry run says of a template whose runners have no pod.
+//! A pool's dry runs: whether its template is valid, and why a runner has no pod. What they found, and when the next is due.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use jiff::Timestamp;
+use compact_str::CompactString;
+use jiff::{SignedDuration, Timestamp};
 
-use super::PoolKey;
-use crate::admission::{Answer, Evidence};
-use crate::config::Mode;
-use crate::model::catalog::Rule;
+use super::view::PoolView;
 use crate::model::cause::Cause;
-use crate::model::finding::{self, Finding};
-use crate::model::refusal;
+use crate::model::clock::{Clock, after};
+use crate::model::observed::Owner;
+use crate::model::text;
 
-/// The last verdict and its time, by pool and template fingerprint.
-pub type DryRunResults = HashMap<(PoolKey, String), (DryRunResult, Timestamp)>;
+const POD_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
+/// For a template whose dry run got no answer, or that is invalid: a namespace's policy can change.
+const RECHECK: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DryRunPurpose {
+    /// Is the pool's template valid?
+    Validity,
+    /// Would this runner's pod be accepted?
+    Pod,
+}
+
+#[derive(Clone, Debug)]
+pub struct DryRun {
+    pub purpose: DryRunPurpose,
+    pub owner: Arc<Owner>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DryRunResult {
@@ -21,17 +36,91 @@ pub enum DryRunResult {
     Refused(Cause, String),
 }
 
-impl DryRunResult {
+#[derive(Debug, Default)]
+pub struct DryRunOutcome {
     /// `None` if there is no telling, as when the API server did not answer.
-    pub fn conclude(evidence: &Evidence, mut findings: Vec<Finding>, mode: Mode) -> Option<Self> {
-        if let Some(Answer::Refused { refusal, message, .. }) = evidence.answers.first() {
-            return Some(Self::Refused(refusal.cause(), refusal::without_pod_name(message).to_owned()));
+    pub result: Option<DryRunResult>,
+    /// The template's errors, by the built-in rules and the cluster's answer.
+    pub errors: Option<String>,
+    /// It got no answer, and may get one later.
+    pub unanswered: bool,
+}
+
+#[derive(Debug)]
+struct Tried {
+    result: Option<(DryRunResult, Timestamp)>,
+    next: Timestamp,
+}
+
+/// The verdict on a pool's template.
+#[derive(Debug)]
+pub(super) struct Validity {
+    /// See [`validity_key`].
+    pub key: String,
+    pub errors: Option<String>,
+    pub unanswered: bool,
+    pub next: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct DryRunCache {
+    /// By template fingerprint.
+    pods: HashMap<CompactString, Tried>,
+    pub validity: Option<Validity>,
+}
+
+/// Changes whenever a verdict on the pool may. The built-in rules' errors are part of it, since releases and settings change them.
+pub(super) fn validity_key(pool: &Owner) -> String {
+    text::digest(&format!("{} {} {:?}", pool.template, pool.settings, pool.errors))
+}
+
+impl DryRunCache {
+    /// The last verdict on this owner's template, and its time.
+    pub fn result(&self, owner: &Owner) -> Option<(&DryRunResult, Timestamp)> {
+        self.pods.get(&owner.template)?.result.as_ref().map(|(result, at)| (result, *at))
+    }
+
+    pub fn was_tried(&self, owner: &Owner) -> bool {
+        self.pods.contains_key(&owner.template)
+    }
+
+    pub fn record(&mut self, dry_run: &DryRun, outcome: DryRunOutcome, now: Timestamp) {
+        let DryRunOutcome { result, errors, unanswered } = outcome;
+        if dry_run.purpose == DryRunPurpose::Validity {
+            let next = if unanswered || errors.is_some() { after(now, RECHECK) } else { Timestamp::MAX };
+            self.validity = Some(Validity { key: validity_key(&dry_run.owner), errors, unanswered, next });
+            return;
         }
-        // Our own validation skips the dry run, but would not skip the real pod.
-        findings.retain(|finding| {
-            mode == Mode::Enforce || finding.rule.is_api() || matches!(finding.rule, Rule::Collision | Rule::ArcSetting)
-        });
-        let refused = finding::summary(&findings).map(|summary| Self::Refused(Cause::InvalidPod, summary));
-        refused.or(evidence.created().map(|_| Self::Accepted))
+        // With no answer, an earlier refusal stands. An earlier acceptance must not lead to a removal.
+        let earlier = self.pods.remove(&dry_run.owner.template).and_then(|tried| tried.result);
+        let result =
+            result.map(|result| (result, now)).or(earlier.filter(|(result, _)| *result != DryRunResult::Accepted));
+        self.pods.insert(dry_run.owner.template.clone(), Tried { result, next: after(now, POD_INTERVAL) });
+    }
+
+    /// The dry runs that are due. It forgets those that nothing asks for any more.
+    pub fn due(&mut self, view: &PoolView, checks_validity: bool, clock: &Clock) -> Vec<DryRun> {
+        let mut wanted: HashMap<&str, &Arc<Owner>> = HashMap::new();
+        for owner in view.runners.iter().filter_map(|runner| runner.dry_run_of.as_ref()) {
+            wanted.entry(&owner.template).or_insert(owner);
+        }
+        // A verdict is kept for its whole minute, so that runners which come and go do not cause more dry runs.
+        self.pods.retain(|template, tried| wanted.contains_key(template.as_str()) || !clock.has_reached(tried.next));
+        wanted.retain(|template, _| self.pods.get(*template).is_none_or(|tried| clock.has_reached(tried.next)));
+        let pods = wanted.into_values().map(|owner| (DryRunPurpose::Pod, owner));
+        let is_due = |pool: &&Arc<Owner>| {
+            let known = self.validity.as_ref().filter(|known| known.key == validity_key(pool));
+            checks_validity && known.is_none_or(|known| known.next < Timestamp::MAX && clock.has_reached(known.next))
+        };
+        let pool = view.pool.object.as_ref().filter(is_due).map(|pool| (DryRunPurpose::Validity, pool));
+        pods.chain(pool).map(|(purpose, owner)| DryRun { purpose, owner: Arc::clone(owner) }).collect()
+    }
+
+    /// The verdicts alone, for deciding on a removal once more.
+    pub fn verdicts(&self) -> Self {
+        let copy = |(template, tried): (&CompactString, &Tried)| {
+            (template.clone(), Tried { result: tried.result.clone(), next: tried.next })
+        };
+        Self { pods: self.pods.iter().map(copy).collect(), validity: None }
     }
 }

@@ -34,6 +34,39 @@ fn without_names(message: &str, image: &str) -> String {
 
 /// `None` if the message only says that there was an error, as the back-off message of older kubelets does.
 pub fn pull(message: &str, image: &str) -> Option<Cause> {
+    // The kubelet tries each credential and joins the errors. One that is refused says least, since another got further.
+    let rank = |cause: &Cause| (*cause == Cause::ImagePullDenied, *cause == Cause::ImageNotFound);
+    attempts(message).into_iter().filter_map(|attempt| one_pull(attempt, image)).min_by_key(rank)
+}
+
+/// The errors that a message joins, each from where a runtime's error begins.
+fn attempts(message: &str) -> Vec<&str> {
+    const BEGINNINGS: [&str; 5] = [
+        "failed to pull and unpack",
+        "rpc error:",
+        "initializing source",
+        "unable to pull image",
+        "Error response from",
+    ];
+    let joints = message.match_indices(", ").map(|(at, _)| at + 2);
+    let mut starts: Vec<usize> =
+        joints.filter(|at| BEGINNINGS.iter().any(|beginning| message[*at..].starts_with(beginning))).collect();
+    starts.insert(0, 0);
+    starts.push(message.len());
+    starts.windows(2).map(|bounds| &message[bounds[0]..bounds[1]]).collect()
+}
+
+/// Whether an operation on one of the node's own files failed, as in "mkdir /var/lib/x: permission denied".
+fn is_file_error(message: &str) -> bool {
+    const OPERATIONS: [&str; 16] = [
+        "mkdir", "open", "openat", "write", "read", "rename", "stat", "lstat", "chown", "lchown", "chmod", "remove",
+        "unlinkat", "link", "symlink", "sync",
+    ];
+    let words: Vec<&str> = message.split_whitespace().collect();
+    words.windows(2).any(|pair| OPERATIONS.contains(&pair[0]) && pair[1].starts_with('/'))
+}
+
+fn one_pull(message: &str, image: &str) -> Option<Cause> {
     const THROTTLED: &[&str] = &[
         " 429 ",
         "too many requests",
@@ -62,8 +95,17 @@ pub fn pull(message: &str, image: &str) -> Option<Cause> {
         " eof ",
     ];
     // containerd's "not found" may also be about its own store.
-    const LOCAL: &[&str] =
-        &["content digest", "extract layer", "snapshot", "no space left", " lease ", "executable file"];
+    const LOCAL: &[&str] = &[
+        "content digest",
+        "extract layer",
+        "snapshot",
+        "no space left",
+        "read-only file system",
+        " lease ",
+        "executable file",
+    ];
+    // The manifest exists, so a layer that does not may still be on its way to the registry or its mirror.
+    const MISSING_LAYER: &[&str] = &["could not fetch content descriptor", "blob unknown", "blob_unknown"];
     const DENIED: &[&str] = &[
         " 401 ",
         " 403 ",
@@ -76,6 +118,9 @@ pub fn pull(message: &str, image: &str) -> Option<Cause> {
         "no basic auth credentials",
         "invalid username",
         " x509 ",
+        " 412 ",
+        "precondition failed",
+        "http response to https client",
     ];
     const NOT_FOUND: &[&str] = &[
         " 404 ",
@@ -92,11 +137,12 @@ pub fn pull(message: &str, image: &str) -> Option<Cause> {
     ];
     let text = without_names(message, image);
     Some(match () {
+        () if is_file_error(message) || has_any(&text, &["disk quota"]) => Cause::ImagePullFailed,
         () if has_any(&text, THROTTLED) => Cause::RegistryThrottled,
         () if has_any(&text, UNAVAILABLE) || has_any(&text, TIMEOUTS) => Cause::RegistryUnavailable,
-        () if has_any(&text, LOCAL) => Cause::ImagePullFailed,
+        () if has_any(&text, LOCAL) || has_any(&text, MISSING_LAYER) => Cause::ImagePullFailed,
         () if has_any(&text, DENIED) => Cause::ImagePullDenied,
-        () if has_any(&text, NOT_FOUND) => Cause::ImageNotFound,
+        () if has_any(&text, NOT_FOUND) || is_unresolved_short_name(&text) => Cause::ImageNotFound,
         () if matches!(
             text.trim(),
             "" | "back-off pulling image" | "error errimagepull" | "error imagepullbackoff"
@@ -106,6 +152,16 @@ pub fn pull(message: &str, image: &str) -> Option<Cause> {
         }
         () => Cause::ImagePullFailed,
     })
+}
+
+/// CRI-O refuses a name without a registry if that could mean several, or none.
+fn is_unresolved_short_name(text: &str) -> bool {
+    has_any(text, &["short name mode is enforcing", "short-name resolution enforced", "did not resolve to an alias"])
+}
+
+/// An error in asking the runtime whether it has an image.
+pub fn inspect(message: &str) -> Cause {
+    if is_unresolved_short_name(&unquoted(message)) { Cause::ImageNotFound } else { create(message) }
 }
 
 /// In lowercase, with what stands in quotes taken out: those are names that a user chose.
@@ -150,6 +206,7 @@ pub fn create(message: &str) -> Cause {
             Cause::RuntimeTimeout
         }
         () if text.contains("no command specified") => Cause::NoCommand,
+        () if has_any(&text, &["no users found", "no groups found", "no matching entries in"]) => Cause::UserNotInImage,
         () => missing_object(&text).unwrap_or(Cause::Unrecognised),
     }
 }

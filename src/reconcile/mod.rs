@@ -1,57 +1,29 @@
-//! Pod, Events and time in, cause out; cause, budget and time in, action out.
+//! Reconciliation: one pool's objects and the time come in, and a plan goes out.
 
 mod budget;
 mod cleanup;
 mod containers;
+mod deaths;
 mod diagnose;
 mod dry_run;
 mod kubelet_messages;
+mod notices;
+mod plan;
+mod podless;
+mod readiness;
 pub mod report;
-mod survey;
+mod runners;
+mod scheduling;
+mod state;
+mod streak;
 #[cfg(test)]
 mod tests;
 mod view;
 
-use jiff::{SignedDuration, Timestamp};
-
-pub use self::budget::{Budget, Peer, Permit};
 pub use self::cleanup::CleanupDecision;
-pub use self::diagnose::container_of;
-pub use self::dry_run::{DryRunResult, DryRunResults};
-pub use self::survey::survey;
-pub use self::view::{PoolKey, PoolView, Runner};
-use crate::model::cause::Cause;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum State {
-    Working,
-    /// On its way; the text says what it waits for.
-    Starting(&'static str),
-    /// Held back on purpose, by a scheduling gate or a suspended Job.
-    Queued,
-    /// It has run, or is being deleted.
-    Done,
-    Blocked(Diagnosis),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Diagnosis {
-    pub cause: Cause,
-    /// The words of whoever saw it.
-    pub evidence: String,
-    /// When it began, if anything says so.
-    pub since: Option<Timestamp>,
-    /// Why it may be about to end by itself.
-    pub progress: Option<&'static str>,
-}
-
-impl Diagnosis {
-    fn new(cause: Cause, evidence: impl Into<String>, since: Option<Timestamp>) -> Self {
-        Self { cause, evidence: evidence.into(), since, progress: None }
-    }
-}
-
-/// `time + duration`, at the end of time if need be: timestamps come from objects that anyone may write.
-pub fn after(time: Timestamp, duration: SignedDuration) -> Timestamp {
-    time.checked_add(duration).unwrap_or(Timestamp::MAX)
-}
+pub use self::dry_run::{DryRun, DryRunOutcome, DryRunPurpose, DryRunResult};
+pub use self::notices::Notice;
+pub use self::plan::{Action, Inputs, Role, Visibility, plan};
+pub use self::runners::diagnose_runners;
+pub use self::state::PoolState;
+pub use self::view::{PoolView, Runner};

@@ -1,138 +1,440 @@
-//! Everything known at one moment. Every collection is bounded by the live runners or by a constant.
+//! Trimmed objects, indexed by pool. Every collection is bounded by the live objects or by a constant.
 
-use std::collections::{HashMap, VecDeque};
+mod events;
+mod index;
+
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+use self::events::EventLog;
+pub use self::index::Departed;
+use self::index::PoolIndex;
+use crate::config::Config;
 use crate::model::kind::Kind;
-use crate::model::observed::{Container, Event, Meta, Owner, Pod};
+use crate::model::observed::{Container, ContainerState, Event, Meta, Observed, Owner, Pod, Uid, claim_key};
+use crate::systems::{self, Exits, Objects, Pool, PoolKey};
 
-const EVENTS_PER_OBJECT: usize = 16;
-/// Events about objects that are not known, most of which are not ours to watch.
-const STRAY_EVENTS: usize = 512;
-const DEPARTED: usize = 512;
-const DENIED: usize = 128;
+/// For each pool.
+const DEPARTED: usize = 1024;
+const DENIALS: usize = 64;
+const TOMBSTONES: usize = 2048;
+/// How long a pod that has gone stays in its pool's snapshots.
+pub const DEPARTED_FOR: SignedDuration = SignedDuration::from_secs(10);
+/// The same for a denial that nobody retries.
+pub const DENIED_FOR: SignedDuration = SignedDuration::from_mins(5);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
+enum Object {
+    Pod(Arc<Pod>),
+    Owner(Arc<Owner>),
+}
+
+#[derive(Debug)]
+struct Entry {
+    object: Object,
+    pool: Option<Arc<PoolKey>>,
+}
+
+#[derive(Debug)]
 pub struct Store {
-    /// By uid, as are the owners and their Events.
-    pub pods: HashMap<String, Arc<Pod>>,
-    pub owners: HashMap<String, Arc<Owner>>,
-    /// The owners again, by [`name_key`].
-    names: HashMap<String, Arc<Owner>>,
-    events: HashMap<String, Vec<Event>>,
-    /// An Event may arrive before its object.
-    strays: VecDeque<Event>,
-    /// The last state of pods that have gone since the last pass, so that a brief failure is still recorded.
-    pub departed: VecDeque<Arc<Pod>>,
-    /// Pods that we denied and that have no known owner to speak for them.
-    pub denied: VecDeque<(Arc<Pod>, Event)>,
-    /// Every owner was read directly, so one that is absent does not exist.
-    pub complete: bool,
+    config: Arc<Config>,
+    entries: HashMap<Uid, Entry>,
+    /// Owners by a hash of their kind, namespace and name.
+    names: HashMap<u64, Uid>,
+    name_hasher: ahash::RandomState,
+    /// The owners that went last. Watches are not in step, so a pod's last state may come after its owner has gone.
+    tombstones: HashMap<Uid, Arc<Owner>>,
+    tombstone_order: VecDeque<Uid>,
+    /// Objects that lack a link to their pool, and whether an owner has come that may be that link.
+    unplaced: HashSet<Uid>,
+    has_new_owner: bool,
+    /// A queue's entry by the uid of each object that it queues.
+    queue_entries: HashMap<Uid, Uid>,
+    /// The pods that wait for each claim.
+    claim_users: HashMap<Uid, Vec<Uid>>,
+    events: EventLog,
+    index: PoolIndex,
+    complete: bool,
 }
 
-fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
-    if queue.len() >= limit {
-        queue.pop_front();
+/// One pool's objects.
+pub struct PoolSnapshot<'a> {
+    pub pool: Pool,
+    pub pods: Vec<&'a Arc<Pod>>,
+    /// Without the pool's own object.
+    pub owners: Vec<&'a Arc<Owner>>,
+    pub departed: Vec<&'a Departed>,
+    pub denials: Vec<&'a (Arc<Pod>, Event)>,
+    /// For their Events and owners.
+    pub store: &'a Store,
+}
+
+impl Object {
+    fn meta(&self) -> &Meta {
+        match self {
+            Self::Pod(pod) => &pod.meta,
+            Self::Owner(owner) => &owner.meta,
+        }
     }
-    queue.push_back(item);
 }
 
-fn name_key(kind: Kind, namespace: &str, name: &str) -> String {
-    format!("{}/{namespace}/{name}", kind.name())
+fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) -> Option<T> {
+    queue.push_back(item);
+    if queue.len() > limit { queue.pop_front() } else { None }
 }
 
 impl Store {
-    pub fn put_pod(&mut self, mut pod: Pod, now: Timestamp) {
-        let uid = pod.meta.id.uid.clone();
-        let known = self.pods.get(&uid);
-        let was_gated = known.is_some_and(|old| old.gated)
-            || pod.unscheduled.as_ref().is_some_and(|condition| condition.reason == "SchedulingGated");
-        pod.released = known.and_then(|old| old.released).or((was_gated && !pod.gated).then_some(now));
-        let all_up = pod.blocked.is_none() && pod.containers.iter().all(Container::has_run);
-        if self.pods.insert(uid.clone(), Arc::new(pod)).is_none() {
-            self.adopt_events(&uid);
-        }
-        if all_up {
-            self.events.remove(&uid);
-        }
-    }
-
-    pub fn put_owner(&mut self, owner: Owner) {
-        let owner = Arc::new(owner);
-        let id = &owner.meta.id;
-        self.names.insert(name_key(id.kind, &id.namespace, &id.name), Arc::clone(&owner));
-        if self.owners.insert(id.uid.clone(), Arc::clone(&owner)).is_none() {
-            self.adopt_events(&id.uid);
+    pub fn new(config: Arc<Config>) -> Self {
+        Self {
+            config,
+            entries: HashMap::new(),
+            names: HashMap::new(),
+            name_hasher: ahash::RandomState::new(),
+            tombstones: HashMap::new(),
+            tombstone_order: VecDeque::new(),
+            unplaced: HashSet::new(),
+            has_new_owner: false,
+            queue_entries: HashMap::new(),
+            claim_users: HashMap::new(),
+            events: EventLog::default(),
+            index: PoolIndex::default(),
+            complete: false,
         }
     }
 
-    pub fn put_event(&mut self, event: Event) {
-        if !self.knows(&event.about) {
-            return push_bounded(&mut self.strays, event, STRAY_EVENTS);
-        }
-        let events = self.events.entry(event.about.clone()).or_default();
-        events.retain(|known| known.name != event.name);
-        events.reserve_exact(1);
-        events.push(event);
-        events.sort_by_key(|event| event.last);
-        if events.len() > EVENTS_PER_OBJECT && !self.complete {
-            events.remove(0);
+    /// A store for objects that are read directly, in which an owner that is absent does not exist.
+    pub fn complete(config: Arc<Config>) -> Self {
+        let mut store = Self { complete: true, ..Self::new(config) };
+        store.events.unbounded = true;
+        store
+    }
+
+    pub fn put(&mut self, observed: Observed, now: Timestamp) {
+        match observed {
+            Observed::Pod(pod) => self.put_pod(*pod, now),
+            Observed::Owner(owner) => self.put_owner(*owner),
+            Observed::Denial(pod, event) if !self.entries.contains_key(&event.about) => self.put_denial(*pod, event),
+            Observed::Event(event) | Observed::Denial(_, event) => self.put_event(event),
         }
     }
 
-    /// Records a denial. `pod` is what is known of the pod that never came to be.
-    pub fn put_denial(&mut self, pod: Pod, event: Event) {
-        if self.owners.contains_key(&event.about) {
-            return self.put_event(event);
+    fn put_pod(&mut self, mut pod: Pod, now: Timestamp) {
+        let uid = Uid::clone(&pod.meta.id.uid);
+        let known = self.pod(&uid).cloned();
+        if known.as_ref().is_some_and(|known| pod.meta.is_older_than(&known.meta)) {
+            return;
         }
-        self.denied.retain(|(_, known)| known.name != event.name);
-        push_bounded(&mut self.denied, (Arc::new(pod), event), DENIED);
-    }
-
-    pub fn remove(&mut self, uid: &str) {
-        self.events.remove(uid);
-        if let Some(owner) = self.owners.remove(uid) {
-            let id = &owner.meta.id;
-            // A successor of the same name may be here already.
-            if self.named(id.kind, &id.namespace, &id.name).is_some_and(|named| named.meta.id.uid == uid) {
-                self.names.remove(&name_key(id.kind, &id.namespace, &id.name));
+        let ownership = systems::place(&self.config, &pod, self);
+        let owner = ownership.as_ref().and_then(|ownership| ownership.owner.as_ref());
+        carry_history(&mut pod, known.as_deref(), owner.is_some_and(|owner| owner.meta.deleting.is_some()), now);
+        // Runs and Jobs leave many such pods behind, and nothing more is asked of them.
+        let is_spent = |ownership: &systems::Ownership| {
+            ownership.exits == Exits::WithItsWork && ownership.runner_container.is_none()
+        };
+        if pod.phase == "Succeeded" && ownership.as_ref().is_some_and(is_spent) {
+            pod.containers = Box::default();
+        }
+        if known.as_ref().is_none_or(|known| known.claims != pod.claims) {
+            if let Some(known) = &known {
+                self.release_claims(known);
+            }
+            for claim in pod.claims.iter().map(|name| claim_key(&pod.meta.id.namespace, name)) {
+                self.events.adopt(&claim);
+                self.claim_users.entry(claim).or_default().push(Uid::clone(&uid));
             }
         }
-        if let Some(pod) = self.pods.remove(uid) {
-            push_bounded(&mut self.departed, pod, DEPARTED);
+        let has_just_started = is_all_up(&pod) && known.as_ref().is_none_or(|known| !is_all_up(known));
+        self.insert(Object::Pod(Arc::new(pod)));
+        if has_just_started {
+            self.events.take(&uid);
         }
     }
 
-    fn knows(&self, uid: &str) -> bool {
-        self.pods.contains_key(uid) || self.owners.contains_key(uid)
+    fn put_owner(&mut self, owner: Owner) {
+        let id = &owner.meta.id;
+        let known = self.entries.get(&id.uid).map(|entry| entry.object.meta());
+        if known.is_some_and(|known| owner.meta.is_older_than(known)) {
+            return;
+        }
+        self.has_new_owner |= known.is_none();
+        self.names.insert(self.name_hash(id.kind, &id.namespace, &id.name), Uid::clone(&id.uid));
+        for member in &owner.members {
+            self.queue_entries.insert(Uid::clone(member), Uid::clone(&id.uid));
+            self.touch(member);
+        }
+        self.insert(Object::Owner(Arc::new(owner)));
     }
 
-    fn adopt_events(&mut self, uid: &str) {
-        while let Some(event) =
-            self.strays.iter().position(|event| event.about == uid).and_then(|at| self.strays.remove(at))
-        {
-            self.put_event(event);
+    fn insert(&mut self, object: Object) {
+        let uid = Uid::clone(&object.meta().id.uid);
+        if let Some(entry) = self.entries.get_mut(&uid) {
+            entry.object = object;
+        } else {
+            self.entries.insert(Uid::clone(&uid), Entry { object, pool: None });
+            self.events.adopt(&uid);
+        }
+        self.file(&uid);
+        self.touch(&uid);
+    }
+
+    /// The pool of an object, and whether a later owner may correct that.
+    fn place(&self, object: &Object) -> (Option<Pool>, bool) {
+        let owner = match object {
+            Object::Pod(pod) => {
+                return systems::place(&self.config, pod, self)
+                    .map_or((None, true), |it| (Some(it.pool), it.provisional));
+            }
+            Object::Owner(owner) => owner,
+        };
+        let Some(system) = systems::named(owner.system) else { return (None, false) };
+        if system.is_pool(owner) {
+            return (Some(Pool::of(owner)), false);
+        }
+        match (system.place_owner(owner, self), system.parent(owner, self)) {
+            (Some(ownership), _) => (Some(ownership.pool), ownership.provisional),
+            (None, Some(parent)) => (Some(Pool::of(parent)), false),
+            (None, None) => (None, owner.members.is_empty()),
         }
     }
 
-    /// The Events about an object, oldest first.
-    pub fn events(&self, uid: &str) -> &[Event] {
-        self.events.get(uid).map_or(&[], Vec::as_slice)
+    /// Files an object under its pool. One that has lost its link stays where it was.
+    fn file(&mut self, uid: &Uid) {
+        let Some(entry) = self.entries.get(uid) else { return };
+        let (pool, provisional) = self.place(&entry.object);
+        let before = entry.pool.clone();
+        if provisional {
+            self.unplaced.insert(Uid::clone(uid));
+        } else {
+            self.unplaced.remove(uid);
+        }
+        let is_guess = provisional && pool.as_ref().is_none_or(|pool| pool.object.is_none());
+        if before.as_deref() == pool.as_ref().map(|pool| &pool.key) || (is_guess && before.is_some()) {
+            return;
+        }
+        if let Some(before) = before {
+            self.index.touch(&before).map(|members| members.uids.remove(uid));
+        }
+        let key = pool.map(|pool| {
+            let members = self.index.enter(&pool);
+            members.uids.insert(Uid::clone(uid));
+            // A pool that is made anew takes over the key of the old one.
+            if pool.object.is_some_and(|object| object.meta.id.uid == *uid) {
+                members.object = Some(Uid::clone(uid));
+            }
+            Arc::clone(&members.key)
+        });
+        if let Some(entry) = self.entries.get_mut(uid) {
+            entry.pool = key;
+        }
     }
 
-    /// The controller of `object`, if it is of this kind and its uid, name and namespace all bear the claim out.
-    pub fn controller(&self, object: &Meta, kind: Kind) -> Option<&Arc<Owner>> {
-        let claim = object.controller.as_ref().filter(|claim| claim.kind == Some(kind))?;
-        self.owners.get(&claim.uid).filter(|owner| {
-            let id = &owner.meta.id;
-            id.kind == kind && id.name == claim.name && id.namespace == object.id.namespace
-        })
+    /// Notes the pool of an object as changed.
+    fn touch(&mut self, uid: &str) {
+        if let Some(pool) = self.entries.get(uid).and_then(|entry| entry.pool.as_ref()) {
+            self.index.changed.insert(Arc::clone(pool));
+        }
     }
 
-    /// An owner by name, for pods that have no owner reference.
-    pub fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Arc<Owner>> {
-        self.names.get(&name_key(kind, namespace, name))
+    fn put_event(&mut self, event: Event) {
+        let concerned = match self.claim_users.get(&event.about) {
+            Some(pods) => pods.clone(),
+            None if self.entries.contains_key(&event.about) => vec![Uid::clone(&event.about)],
+            None => return self.events.put_stray(event),
+        };
+        // Of a pod that is up, only the loss of its node is news.
+        if self.pod(&event.about).is_some_and(|pod| is_all_up(pod)) && event.reason != "NodeNotReady" {
+            return;
+        }
+        for uid in &concerned {
+            self.touch(uid);
+        }
+        self.events.put(event);
+    }
+
+    fn put_denial(&mut self, pod: Pod, event: Event) {
+        let Some(ownership) = systems::place(&self.config, &pod, self) else { return };
+        let denials = &mut self.index.enter(&ownership.pool).denials;
+        denials.retain(|(_, known)| known.name != event.name);
+        push_bounded(denials, (Arc::new(pod), event), DENIALS);
+    }
+
+    pub fn remove(&mut self, uid: &str, now: Timestamp) {
+        let Some((uid, entry)) = self.entries.remove_entry(uid) else { return };
+        self.unplaced.remove(&uid);
+        let events = self.events.take(&uid);
+        let members = entry.pool.and_then(|pool| self.index.touch(&pool));
+        if let Some(members) = members {
+            members.uids.remove(&uid);
+            if let Object::Pod(pod) = &entry.object {
+                push_bounded(&mut members.departed, Departed { pod: Arc::clone(pod), events, at: now }, DEPARTED);
+            }
+        }
+        match entry.object {
+            Object::Pod(pod) => self.release_claims(&pod),
+            Object::Owner(owner) => self.bury(Arc::unwrap_or_clone(owner), now),
+        }
+    }
+
+    fn bury(&mut self, mut owner: Owner, now: Timestamp) {
+        let id = &owner.meta.id;
+        let (uid, name) = (Uid::clone(&id.uid), self.name_hash(id.kind, &id.namespace, &id.name));
+        // A successor of the same name may be here already.
+        if self.names.get(&name) == Some(&uid) {
+            self.names.remove(&name);
+        }
+        for member in &owner.members {
+            if self.queue_entries.get(member) == Some(&uid) {
+                self.queue_entries.remove(member);
+                self.touch(member);
+            }
+        }
+        owner.meta.deleting.get_or_insert(now);
+        self.tombstones.insert(Uid::clone(&uid), Arc::new(owner));
+        if let Some(oldest) = push_bounded(&mut self.tombstone_order, uid, TOMBSTONES) {
+            self.tombstones.remove(&oldest);
+        }
+    }
+
+    fn release_claims(&mut self, pod: &Pod) {
+        for claim in pod.claims.iter().map(|name| claim_key(&pod.meta.id.namespace, name)) {
+            let Some(users) = self.claim_users.get_mut(&claim) else { continue };
+            users.retain(|uid| *uid != pod.meta.id.uid);
+            if users.is_empty() {
+                self.claim_users.remove(&claim);
+                self.events.take(&claim);
+            }
+        }
+    }
+
+    /// The pools that have changed since the last call.
+    pub fn take_changed(&mut self) -> Vec<Arc<PoolKey>> {
+        if std::mem::take(&mut self.has_new_owner) {
+            for uid in self.unplaced.iter().cloned().collect::<Vec<Uid>>() {
+                self.file(&uid);
+            }
+            self.unplaced.shrink_to(1024);
+        }
+        self.index.changed.drain().collect()
+    }
+
+    /// Files every object anew, which finds those whose owner has moved to another pool.
+    pub fn refile(&mut self) {
+        for uid in self.entries.keys().cloned().collect::<Vec<Uid>>() {
+            self.file(&uid);
+        }
+    }
+
+    /// Lets go of the pods and denials of one pool that have had their time. Says whether that has changed the pool.
+    pub fn expire(&mut self, key: &PoolKey, now: Timestamp) -> bool {
+        let Some(members) = self.index.pools.get_mut(key) else { return false };
+        let before = members.departed.len() + members.denials.len();
+        members.departed.retain(|departed| now.duration_since(departed.at) < DEPARTED_FOR);
+        members.denials.retain(|(_, event)| now.duration_since(event.last) < DENIED_FOR);
+        let left = members.departed.len() + members.denials.len();
+        if left == 0 && members.uids.is_empty() {
+            return self.index.pools.remove(key).is_some();
+        }
+        members.departed.shrink_to_fit();
+        left < before
+    }
+
+    pub fn pool_keys(&self) -> impl Iterator<Item = &PoolKey> {
+        self.index.pools.keys()
+    }
+
+    /// `None` if nothing is filed under this key, or the pool's own object has gone.
+    pub fn snapshot(&self, key: &PoolKey) -> Option<PoolSnapshot<'_>> {
+        let members = self.index.pools.get(key)?;
+        let object = match &members.object {
+            Some(uid) => Some(Arc::clone(self.live_owner(uid)?)),
+            None => None,
+        };
+        let mut snapshot = self.empty_snapshot(Pool { key: key.clone(), system: members.system, object });
+        for uid in members.uids.iter().filter(|uid| members.object.as_ref() != Some(uid)) {
+            match self.entries.get(uid).map(|entry| &entry.object) {
+                Some(Object::Pod(pod)) => snapshot.pods.push(pod),
+                Some(Object::Owner(owner)) => snapshot.owners.push(owner),
+                None => {}
+            }
+        }
+        snapshot.departed.extend(&members.departed);
+        snapshot.denials.extend(&members.denials);
+        Some(snapshot)
+    }
+
+    /// A pool that has no objects left.
+    pub fn empty_snapshot(&self, pool: Pool) -> PoolSnapshot<'_> {
+        PoolSnapshot {
+            pool,
+            pods: Vec::new(),
+            owners: Vec::new(),
+            departed: Vec::new(),
+            denials: Vec::new(),
+            store: self,
+        }
+    }
+
+    /// The Events about an object or claim, oldest first.
+    pub fn events(&self, key: &str) -> &[Event] {
+        self.events.about(key)
+    }
+
+    /// The entry under which a queue holds this object.
+    pub fn queue_entry(&self, uid: &str) -> Option<&Arc<Owner>> {
+        self.live_owner(self.queue_entries.get(uid)?)
+    }
+
+    fn pod(&self, uid: &str) -> Option<&Arc<Pod>> {
+        if let Object::Pod(pod) = &self.entries.get(uid)?.object { Some(pod) } else { None }
+    }
+
+    fn live_owner(&self, uid: &str) -> Option<&Arc<Owner>> {
+        if let Object::Owner(owner) = &self.entries.get(uid)?.object { Some(owner) } else { None }
+    }
+
+    fn name_hash(&self, kind: Kind, namespace: &str, name: &str) -> u64 {
+        self.name_hasher.hash_one((kind, namespace, name))
+    }
+}
+
+impl Objects for Store {
+    fn owner(&self, uid: &str) -> Option<&Arc<Owner>> {
+        self.live_owner(uid).or_else(|| self.tombstones.get(uid))
+    }
+
+    fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Arc<Owner>> {
+        let owner = self.live_owner(self.names.get(&self.name_hash(kind, namespace, name))?)?;
+        let id = &owner.meta.id;
+        (id.kind == kind && id.namespace == namespace && id.name == name).then_some(owner)
+    }
+
+    fn is_complete(&self) -> bool {
+        self.complete
+    }
+}
+
+/// Whether the Events of a pod's start are of no more use.
+fn is_all_up(pod: &Pod) -> bool {
+    let is_up = |container: &Container| container.has_run() && container.waiting().is_none();
+    pod.blocked.is_none() && !pod.not_ready && pod.containers.iter().all(is_up)
+}
+
+/// Adds what only the order of a pod's states can tell.
+fn carry_history(pod: &mut Pod, known: Option<&Pod>, owner_is_deleting: bool, now: Timestamp) {
+    // When the kubelet has stopped a pod it deletes it once more, which moves its deletionTimestamp.
+    pod.meta.deleting = known.and_then(|known| known.meta.deleting).or(pod.meta.deleting);
+    let was_gated = known.is_some_and(|known| known.gated)
+        || pod.unscheduled.as_ref().is_some_and(|condition| condition.reason == "SchedulingGated");
+    pod.released = known.and_then(|known| known.released).or((was_gated && !pod.gated).then_some(now));
+    for (position, container) in pod.containers.iter_mut().enumerate() {
+        let ContainerState::Exited(exit) = &mut container.state else { continue };
+        let earlier = known.and_then(|known| known.containers.get(position)?.exit());
+        match earlier {
+            // The kubelet may forget how a container ended once it has removed it.
+            Some(earlier) if earlier.at == exit.at || !exit.ran() => exit.as_mut().clone_from(earlier),
+            _ => exit.seen_with_owner_deleting = owner_is_deleting,
+        }
     }
 }

@@ -3,7 +3,8 @@
 mod admission;
 mod arc;
 mod fingerprint;
-pub mod kueue;
+mod health;
+mod kueue;
 mod labelled;
 mod legacy_arc;
 mod ownership;
@@ -16,9 +17,11 @@ pub use self::admission::{Admission, Defaulting, Install, admitting, admitting_k
 pub use self::arc::admission::workflow_pod;
 pub use self::arc::chart;
 pub use self::fingerprint::fingerprint;
-pub use self::labelled::JOB_PODS;
-pub use self::ownership::{Ownership, Pool, RemovalMethod};
-pub use self::reconciliation::*;
+pub use self::health::{Effect, LastWords, PoolFacts, PoolHealth, PoolRunner, Suspicion};
+pub use self::ownership::{Duty, Exits, Ownership, Pool, PoolKey, RemovalMethod};
+pub use self::reconciliation::{
+    Objects, Reconciliation, RunnerFacts, Watched, is_watched, link_label, named, observe, place, shares_name_with_pod,
+};
 pub use self::template::{Object, Role, Template, template_root};
 use crate::config::Config;
 
@@ -55,12 +58,13 @@ impl<T: Admission + Reconciliation> CiSystem for T {}
 
 /// The systems that are on. A pod with the labels of several belongs to the first.
 pub fn enabled(config: &Config) -> impl Iterator<Item = &'static dyn CiSystem> {
+    all().filter(|system| config.enables(system.name()))
+}
+
+fn all() -> impl Iterator<Item = &'static dyn CiSystem> {
     let built_in: [&dyn CiSystem; 5] =
         [&arc::ScaleSets, &legacy_arc::LegacyArc, &tekton::Tekton, &labelled::Labelled, &kueue::Kueue];
-    built_in
-        .into_iter()
-        .chain(presets::ALL.iter().map(|preset| preset as &dyn CiSystem))
-        .filter(|system| config.enables(system.name()))
+    built_in.into_iter().chain(presets::ALL.iter().map(|preset| preset as &dyn CiSystem))
 }
 
 /// The system that a pod belongs to, and the label that says so.

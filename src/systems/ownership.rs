@@ -2,92 +2,114 @@
 
 use std::sync::Arc;
 
-use crate::model::kind::Kind;
-use crate::model::observed::{Meta, Owner};
+use compact_str::{CompactString, format_compact};
+use serde_json::Value;
+
+use crate::model::observed::{Meta, Owner, Uid};
 use crate::model::text;
+
+/// A pool's namespace and name, which are also those of its RunnerReport.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PoolKey {
+    pub namespace: CompactString,
+    pub name: CompactString,
+}
 
 /// What a person manages, or all the runners of one system in a namespace that have no lasting owner.
 #[derive(Clone, Debug)]
 pub struct Pool {
-    pub namespace: String,
-    /// Also the name of its RunnerReport.
-    pub name: String,
+    pub key: PoolKey,
     pub system: &'static str,
     pub object: Option<Arc<Owner>>,
 }
 
 impl Pool {
-    pub fn of(system: &'static str, owner: &Arc<Owner>) -> Self {
+    /// Pools of different kinds may share a name, so the kind is part of the key.
+    pub fn of(owner: &Arc<Owner>) -> Self {
         let id = &owner.meta.id;
-        // Pools of different kinds may share a name. The commonest kind keeps it plain.
-        let mut name = match id.kind {
-            Kind::AutoscalingRunnerSet => id.name.clone(),
-            kind => format!("{}.{}", id.name, kind.name().to_lowercase()),
+        let has_plain_name = super::named(owner.system).is_some_and(|system| system.has_plain_name(id.kind));
+        let mut name = if has_plain_name {
+            id.name.clone()
+        } else {
+            format_compact!("{}.{}", id.name, id.kind.name().to_lowercase())
         };
         if name.len() > 253 {
-            name = format!("{}-{}", name[..name.floor_char_boundary(200)].trim_end_matches('.'), text::digest(&name));
+            let stem = name[..name.floor_char_boundary(200)].trim_end_matches('.');
+            name = format_compact!("{stem}-{}", text::digest(&name));
         }
-        Self { namespace: id.namespace.clone(), name, system, object: Some(Arc::clone(owner)) }
+        let key = PoolKey { namespace: id.namespace.clone(), name };
+        Self { key, system: owner.system, object: Some(Arc::clone(owner)) }
     }
 
     pub fn loose(system: &'static str, runner: &Meta) -> Self {
-        Self {
-            namespace: runner.id.namespace.clone(),
-            name: format!("{}.runners", system.to_lowercase()),
-            system,
-            object: None,
-        }
-    }
-
-    pub fn key(&self) -> (String, String) {
-        (self.namespace.clone(), self.name.clone())
+        let name = format_compact!("{}.runners", system.to_lowercase());
+        Self { key: PoolKey { namespace: runner.id.namespace.clone(), name }, system, object: None }
     }
 }
 
 /// The owner's own mechanism for ending a runner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum RemovalMethod {
-    /// Its finalizer deregisters the runner, then removes the pod.
+    /// The owner's finalizer deregisters the runner, then removes the pod.
     DeleteOwner,
     DeletePod,
-    CancelRun,
+    /// A merge patch asks the owner's controller to end it.
+    PatchOwner {
+        /// What that does, such as "cancel the TaskRun".
+        verb: &'static str,
+        /// Makes the patch from a sentence that says why.
+        patch: fn(&str) -> Value,
+    },
     /// It is only reported, for this reason.
     None(&'static str),
 }
 
-impl RemovalMethod {
-    /// What is done, for a sentence.
-    pub fn verb(self) -> &'static str {
-        match self {
-            Self::DeleteOwner => "delete the EphemeralRunner",
-            Self::DeletePod => "delete the pod",
-            Self::CancelRun => "cancel the TaskRun",
-            Self::None(_) => "only report it",
-        }
-    }
+/// What a pod does for its pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    Runner,
+    /// It brings the pool its jobs.
+    Listener,
+    /// It runs a part of a runner's job.
+    JobHelper,
+}
+
+/// What the exit of a runner container means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exits {
+    /// It runs one piece of work, whose result is its exit code.
+    WithItsWork,
+    /// It waits for a job, and its owner shows when it has one. Any exit before that is a failure.
+    AfterKnownJob,
+    /// It waits for a job, and nothing shows for certain whether it had one. Only a code other than 0 is a failure.
+    AfterUnknownJob,
 }
 
 #[derive(Clone, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts, not states")]
 pub struct Ownership {
     pub pool: Pool,
+    /// A link to its pool is missing, so `pool` is a guess that a later object may correct.
+    pub provisional: bool,
     /// The object that stands for this runner, once it is certain that the pod is that object's.
     pub owner: Option<Arc<Owner>>,
     /// The object whose template a replacement would be made from.
     pub template_owner: Option<Arc<Owner>>,
     pub removal: RemovalMethod,
     /// If removing it brings a replacement: what it shares with that replacement and with no other runner of the pool.
-    pub replacement_group: Option<String>,
+    pub replacement_group: Option<Uid>,
     /// The container that its controller treats as the runner, whatever an annotation says.
     pub runner_container: Option<&'static str>,
+    pub duty: Duty,
+    pub exits: Exits,
     /// The pod is also ended when only sidecars are left.
     pub ends_finished: bool,
     /// Its controller keeps quiet when it cannot create the pod, so a dry run has to find out.
-    pub needs_probe: bool,
-    /// The owner is this one runner, and not a source of many pods.
+    pub needs_dry_run: bool,
+    /// The owner is this one runner across all its pods, and holds a place in the pool even while its pod is dead.
     pub owner_is_runner: bool,
-    /// It serves the pool without being one of its runners.
-    pub helper: bool,
+    /// The owner may lack a pod while it has others.
+    pub owner_has_many_pods: bool,
 }
 
 impl Ownership {
@@ -99,30 +121,40 @@ impl Ownership {
     pub fn ended(pool: Pool, removal: RemovalMethod) -> Self {
         Self {
             pool,
+            provisional: false,
             owner: None,
             template_owner: None,
             removal,
             replacement_group: None,
             runner_container: None,
+            duty: Duty::Runner,
+            exits: Exits::WithItsWork,
             ends_finished: false,
-            needs_probe: false,
+            needs_dry_run: false,
             owner_is_runner: false,
-            helper: false,
+            owner_has_many_pods: false,
         }
     }
 
-    /// A pod whose owner is absent, or does not bear its claim out.
-    pub fn unverified(system: &'static str, pod: &Meta) -> Self {
-        let why = if pod.controller.is_some() {
-            "its owner cannot be verified"
-        } else {
-            "it has no owner through which to end it"
-        };
-        Self::reported(Pool::loose(system, pod), why)
+    /// An object whose owner is absent, or does not bear its claim out.
+    pub fn unverified(system: &'static str, object: &Meta) -> Self {
+        let claims_owner = object.controller.is_some();
+        let why = if claims_owner { "its owner cannot be verified" } else { "it has no owner through which to end it" };
+        Self { provisional: claims_owner, ..Self::reported(Pool::loose(system, object), why) }
     }
 
     /// The owner, the owner of its template and the pool, as far as they exist.
     pub fn lineage(&self) -> impl Iterator<Item = &Arc<Owner>> {
         [&self.owner, &self.template_owner, &self.pool.object].into_iter().flatten()
+    }
+
+    /// What a removal does, for a sentence.
+    pub fn verb(&self) -> String {
+        match (self.removal, &self.owner) {
+            (RemovalMethod::DeleteOwner, Some(owner)) => format!("delete the {}", owner.meta.id.kind.name()),
+            (RemovalMethod::DeletePod, _) => "delete the pod".to_owned(),
+            (RemovalMethod::PatchOwner { verb, .. }, _) => verb.to_owned(),
+            _ => "only report it".to_owned(),
+        }
     }
 }

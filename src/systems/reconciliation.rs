@@ -1,29 +1,50 @@
-//! What reconciliation asks of a CI system.
+//! What reconciliation asks of a CI system: what to watch, who owns what, what is wrong, and how a runner is ended.
 
-use super::{CiSystem, Ownership, Pool, Role, System, arc, enabled, labelled, recognise};
-use crate::config::Config;
-use crate::model::kind::Kind;
-use crate::model::observed::{self, Meta, Owner};
-use crate::store::Store;
-use serde_json::Value;
 use std::sync::Arc;
 
+use serde_json::Value;
+
+use super::{CiSystem, LastWords, Ownership, Pool, PoolFacts, PoolHealth, Role, System, enabled, recognise};
+use crate::config::Config;
+use crate::model::clock::Clock;
+use crate::model::diagnosis::{Diagnosis, State};
+use crate::model::kind::Kind;
+use crate::model::observed::{Event, Meta, Observed, Owner, Pod};
+
 pub trait Reconciliation: System {
-    /// The kinds that the watcher follows, each with a label selector, which may be empty.
-    fn watched(&self) -> &'static [(Kind, &'static str)] {
+    /// The kinds that the watcher follows for it, besides its pods.
+    fn watched(&self) -> &'static [Watched] {
+        &[]
+    }
+
+    /// The keys of the pod labels that it reads, besides those that mark its pods.
+    fn link_labels(&self) -> &'static [&'static str] {
         &[]
     }
 
     /// Fills in what an object of a watched kind says of itself.
     fn describe(&self, _object: &Value, _owner: &mut Owner) {}
 
+    /// The same for a pod. Every system that is on is asked about every pod.
+    fn describe_pod(&self, _object: &Value, _pod: &mut Pod) {}
+
+    /// For an owner whose pods have no label that marks them: the key of the label that holds its uid on them.
+    fn unmarked_pods(&self, _owner: &Owner) -> Option<&'static str> {
+        None
+    }
+
+    /// A label selector for the pods in other namespaces that serve the pools of this one.
+    fn pods_elsewhere(&self, _namespace: &str) -> Option<String> {
+        None
+    }
+
     /// The pool and owner of one of its pods, and how that runner may be ended.
-    fn place_pod(&self, pod: &observed::Pod, _role: Role, _world: &Store) -> Ownership {
+    fn place_pod(&self, pod: &Pod, _role: Role, _objects: &dyn Objects) -> Ownership {
         Ownership::reported(Pool::loose(self.name(), &pod.meta), "pods of this CI system are only reported")
     }
 
     /// The same for an object that should have a pod of its own. `None` for any other.
-    fn place_owner(&self, _owner: &Arc<Owner>, _world: &Store) -> Option<Ownership> {
+    fn place_owner(&self, _owner: &Arc<Owner>, _objects: &dyn Objects) -> Option<Ownership> {
         None
     }
 
@@ -31,53 +52,180 @@ pub trait Reconciliation: System {
     fn is_pool(&self, _owner: &Owner) -> bool {
         false
     }
-}
 
-/// The system that watches objects of this kind.
-pub fn watching(config: &Config, kind: Kind) -> Option<&'static dyn CiSystem> {
-    enabled(config).find(|system| system.watched().iter().any(|(watched, _)| *watched == kind))
-}
-
-/// Whether a pod label is one by which pods are recognised or placed.
-pub fn is_link(config: &Config, key: &str) -> bool {
-    arc::POOL_LABELS.contains(&key)
-        || enabled(config).any(|system| system.pod_labels().iter().any(|label| label.key == key))
-}
-
-fn read_pod(config: &Config, pod: &Value) -> observed::Pod {
-    observed::Pod::read(pod, |key| is_link(config, key))
-}
-
-fn read_owner(config: &Config, kind: Kind, object: &Value) -> Owner {
-    let mut owner = Owner::new(Meta::read(kind, object));
-    if let Some(system) = watching(config, kind) {
-        system.describe(object, &mut owner);
+    /// Whether pools of this kind give their report their own name, with no suffix. Only one kind can.
+    fn has_plain_name(&self, _kind: Kind) -> bool {
+        false
     }
-    owner
+
+    /// For an object that is neither a pool nor a runner: the pool that it is a part of.
+    fn parent<'a>(&self, _owner: &Owner, _objects: &'a dyn Objects) -> Option<&'a Arc<Owner>> {
+        None
+    }
+
+    /// Has the last word on the state of one of its runners, or of a runner that it queues. `None` stands for an owner
+    /// that has no pod and nothing to be said about it.
+    fn diagnose_runner(&self, _runner: &RunnerFacts<'_>, state: Option<State>, _clock: &Clock) -> Option<State> {
+        state
+    }
+
+    /// The API server's refusal of a pod, if that is what an owner's `failure` passes on.
+    fn refusal_in<'a>(&self, _failure: &'a str) -> Option<&'a str> {
+        None
+    }
+
+    /// What is wrong with one of its pools as a whole.
+    fn diagnose_pool(&self, _pool: &PoolFacts<'_>) -> PoolHealth {
+        PoolHealth::default()
+    }
+
+    /// Why a runner must be left alone although its cause allows a removal.
+    fn spares(&self, _runner: &RunnerFacts<'_>, _diagnosis: &Diagnosis) -> Option<&'static str> {
+        None
+    }
+
+    /// What the end of a dead runner's or listener's log says.
+    fn read_log(&self, _log: &str) -> LastWords {
+        LastWords::default()
+    }
 }
 
-/// Adds an object of any watched kind to `store`.
-pub fn learn(store: &mut Store, config: &Config, kind: Kind, object: &Value, now: jiff::Timestamp) {
-    match kind {
-        Kind::Pod => store.put_pod(read_pod(config, object), now),
-        Kind::Event => match observed::Event::read(object) {
+/// A kind to follow.
+#[derive(Clone, Copy, Debug)]
+pub struct Watched {
+    pub kind: Kind,
+    /// Only objects with this label: `key` or `key=value`. Empty takes all.
+    pub label: &'static str,
+    /// Without it, nothing can be said of the system's pools. Otherwise it only adds detail.
+    pub required: bool,
+    /// Each object of the kind has one pod, with its own name.
+    pub shares_name_with_pod: bool,
+}
+
+impl Watched {
+    pub const fn all(kind: Kind) -> Self {
+        Self::labelled(kind, "")
+    }
+
+    pub const fn labelled(kind: Kind, label: &'static str) -> Self {
+        Self { kind, label, required: true, shares_name_with_pod: false }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { required: false, ..self }
+    }
+
+    pub const fn sharing_name_with_pod(self) -> Self {
+        Self { shares_name_with_pod: true, ..self }
+    }
+
+    fn selects(&self, object: &Value) -> bool {
+        let labels = &object["metadata"]["labels"];
+        match self.label.split_once('=') {
+            Some((key, value)) => labels[key] == value,
+            None => self.label.is_empty() || labels.get(self.label).is_some(),
+        }
+    }
+}
+
+/// The owners that are known. One that went a moment ago is still found, marked as being deleted.
+pub trait Objects {
+    fn owner(&self, uid: &str) -> Option<&Arc<Owner>>;
+
+    /// By name, for objects that have no owner reference.
+    fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Arc<Owner>>;
+
+    /// Whether every owner was read directly, so that one that is absent does not exist.
+    fn is_complete(&self) -> bool;
+
+    /// The controller of `object`, if it is of this kind and its uid, name and namespace all bear the claim out.
+    fn controller(&self, object: &Meta, kind: Kind) -> Option<&Arc<Owner>> {
+        let claim = object.controller.as_ref().filter(|claim| claim.kind == Some(kind))?;
+        self.owner(&claim.uid).filter(|owner| {
+            let id = &owner.meta.id;
+            id.kind == kind && id.name == claim.name && id.namespace == object.id.namespace
+        })
+    }
+}
+
+/// One runner, as a system is asked about it.
+#[derive(Clone, Copy)]
+pub struct RunnerFacts<'a> {
+    pub ownership: &'a Ownership,
+    /// Its pod, which may have gone a moment ago.
+    pub pod: Option<&'a Pod>,
+    pub pod_is_gone: bool,
+    /// The entry under which a queue holds it.
+    pub queue_entry: Option<&'a Owner>,
+}
+
+/// The system of this name, whether it is on or not.
+pub fn named(name: &str) -> Option<&'static dyn CiSystem> {
+    super::all().find(|system| system.name() == name)
+}
+
+pub fn is_watched(config: &Config, kind: Kind) -> bool {
+    enabled(config).any(|system| system.watched().iter().any(|watched| watched.kind == kind))
+}
+
+/// Whether an owner of this kind can have no pod but the one of its own name.
+pub fn shares_name_with_pod(kind: Kind) -> bool {
+    super::all().flat_map(Reconciliation::watched).any(|watched| watched.kind == kind && watched.shares_name_with_pod)
+}
+
+/// The system that an object belongs to. Several may watch its kind: then the first that selects it, or else the first.
+fn system_of(config: &Config, kind: Kind, object: &Value) -> Option<&'static dyn CiSystem> {
+    let first_with = |wanted: &dyn Fn(&Watched) -> bool| {
+        enabled(config).find(|system| system.watched().iter().any(|watched| watched.kind == kind && wanted(watched)))
+    };
+    first_with(&|watched| watched.selects(object)).or_else(|| first_with(&|_| true))
+}
+
+/// The key of a pod label, if it is one by which pods are recognised or placed.
+pub fn link_label(config: &Config, key: &str) -> Option<&'static str> {
+    let keys = |system: &'static dyn CiSystem| {
+        system.pod_labels().iter().map(|label| label.key).chain(system.link_labels().iter().copied())
+    };
+    enabled(config).flat_map(keys).find(|known| *known == key)
+}
+
+fn read_pod(config: &Config, object: &Value) -> Box<Pod> {
+    let mut pod = Pod::read(object, |key| link_label(config, key));
+    for system in enabled(config) {
+        system.describe_pod(object, &mut pod);
+    }
+    Box::new(pod)
+}
+
+/// What is kept of an object of any watched kind.
+pub fn observe(config: &Config, kind: Kind, object: &Value) -> Option<Observed> {
+    Some(match kind {
+        Kind::Pod => Observed::Pod(read_pod(config, object)),
+        Kind::Event => match Event::read(object)? {
             // A denial carries the labels of the pod, and stands in for it.
-            Some(event) if event.denial => {
+            event if event.denial => {
                 let mut metadata = object["metadata"].clone();
                 json_patch::merge(&mut metadata, &serde_json::json!({"name": object["involvedObject"]["name"]}));
-                store.put_denial(read_pod(config, &serde_json::json!({"metadata": metadata})), event);
+                Observed::Denial(read_pod(config, &serde_json::json!({"metadata": metadata})), event)
             }
-            Some(event) => store.put_event(event),
-            None => {}
+            event => Observed::Event(event),
         },
-        _ => store.put_owner(read_owner(config, kind, object)),
-    }
+        _ => {
+            let system = system_of(config, kind, object)?;
+            let mut owner = Owner::new(Meta::read(kind, object), system.name());
+            system.describe(object, &mut owner);
+            Observed::Owner(Box::new(owner))
+        }
+    })
 }
 
 /// The pool and owner of any watched pod. `None` if it is no runner's.
-pub fn place(config: &Config, pod: &observed::Pod, store: &Store) -> Option<Ownership> {
-    match recognise(config, |key| pod.label(key)) {
-        Some((system, label)) => Some(system.place_pod(pod, label.role, store)),
-        None => labelled::place_by_job(pod, store),
+pub fn place(config: &Config, pod: &Pod, objects: &dyn Objects) -> Option<Ownership> {
+    if let Some((system, label)) = recognise(config, |key| pod.label(key)) {
+        return Some(system.place_pod(pod, label.role, objects));
     }
+    let owner = objects.controller(&pod.meta, pod.meta.controller.as_ref()?.kind?)?;
+    let system = named(owner.system)?;
+    let is_selected = pod.label(system.unmarked_pods(owner)?) == Some(&owner.meta.id.uid);
+    is_selected.then(|| system.place_pod(pod, Role::Labelled, objects))
 }

@@ -5,10 +5,12 @@ mod blocking_worker;
 mod body;
 pub mod certs;
 mod connection;
+mod denials;
 mod listener;
 mod memory;
 mod routes;
 
 pub use admin::Health;
+pub use denials::Denials;
 pub use listener::Listener;
 pub use routes::{Backend, Webhook};

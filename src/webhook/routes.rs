@@ -12,13 +12,13 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde_json::json;
 
+use super::Denials;
 use super::blocking_worker::BlockingWorker;
 use super::body::{self, Received};
 use super::memory::{LIGHT_REVIEW, Memory};
 use crate::admission::{self, Outcome, Review, Size, ValidationRequest, Verdict};
 use crate::client::{Coverage, reachability};
 use crate::config::Config;
-use crate::controller::Denials;
 use crate::lookup::Inspector;
 use crate::metrics::Metrics;
 use crate::model::finding::Finding;

@@ -13,6 +13,10 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: 0
+      type: string
     - jsonPath: .status.conditions[?(@.type=="TemplateValid")].status
       name: Valid
       priority: 0
@@ -48,7 +52,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Whether the runners of one pool start, and if not, why.
+        description: Whether one pool of runners can run jobs, and if not, why.
         properties:
           spec:
             description: Which pool this report is about.
@@ -69,7 +73,7 @@ spec:
             description: What runner-gate knows of the pool. It overwrites any edit.
             properties:
               blocked:
-                description: Runners that cannot be created or started.
+                description: Runners that cannot be created or started, or that have died.
                 minimum: 0
                 type: integer
               budget:
@@ -121,7 +125,7 @@ spec:
                     type: string
                 type: object
               cause:
-                description: The commonest cause.
+                description: Why the pool is not ready, or else the commonest cause.
                 nullable: true
                 type: string
               causes:
@@ -130,12 +134,15 @@ spec:
                   type: integer
                 description: Blocked runners by cause.
                 type: object
+              checkedTemplate:
+                description: A fingerprint of what `TemplateValid` is about, once the cluster has been asked.
+                type: string
               cleanup:
                 description: The clean-up settings in force for these causes, as in runner-gate's config.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: "`TemplateValid`, `PodsCreated`, `PodsStarting` and `CleanupPaused`."
+                description: "`Ready`, `TemplateValid`, `PodsCreated`, `PodsStarting` and `CleanupPaused`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -151,10 +158,89 @@ spec:
                       type: string
                   type: object
                 type: array
+              failingListeners:
+                description: >-
+                  Pods that failed in a row. This is stored in the RunnerReport, so fields are
+                  only ever added.
+                nullable: true
+                properties:
+                  cause:
+                    description: The cause of the last failure.
+                    type: string
+                  count:
+                    description: How many pods have failed.
+                    minimum: 0
+                    type: integer
+                  last:
+                    description: When the last pod failed.
+                    type: string
+                  lastCreated:
+                    description: When the last pod was created.
+                    type: string
+                  lifetimeSeconds:
+                    description: The longest that one of them ran.
+                    type: integer
+                  message:
+                    description: The evidence for it.
+                    type: string
+                  runners:
+                    description: The last two runners that failed.
+                    items:
+                      type: string
+                    type: array
+                  since:
+                    description: When the first pod failed.
+                    type: string
+                type: object
+              failingRunners:
+                description: >-
+                  Pods that failed in a row. This is stored in the RunnerReport, so fields are
+                  only ever added.
+                nullable: true
+                properties:
+                  cause:
+                    description: The cause of the last failure.
+                    type: string
+                  count:
+                    description: How many pods have failed.
+                    minimum: 0
+                    type: integer
+                  last:
+                    description: When the last pod failed.
+                    type: string
+                  lastCreated:
+                    description: When the last pod was created.
+                    type: string
+                  lifetimeSeconds:
+                    description: The longest that one of them ran.
+                    type: integer
+                  message:
+                    description: The evidence for it.
+                    type: string
+                  runners:
+                    description: The last two runners that failed.
+                    items:
+                      type: string
+                    type: array
+                  since:
+                    description: When the first pod failed.
+                    type: string
+                type: object
+              listenerNamespace:
+                description: Where the pool's listener was last seen.
+                type: string
+              managedBy:
+                description: The namespace and name of the install of runner-gate that writes this report.
+                type: string
               message:
-                description: The evidence for the commonest cause.
+                description: The evidence for that cause.
                 nullable: true
                 type: string
+              poolCauses:
+                additionalProperties:
+                  type: string
+                description: The causes that concern the pool as a whole, each with its evidence.
+                type: object
               queued:
                 description: Runners that a queue or scheduling gate holds back.
                 minimum: 0
@@ -177,6 +263,11 @@ spec:
                 description: Runners on their way.
                 minimum: 0
                 type: integer
+              suspected:
+                additionalProperties:
+                  type: string
+                description: Since when each cause has been seen that counts only once it has lasted.
+                type: object
               working:
                 description: Runners whose runner container is running.
                 minimum: 0

@@ -1,45 +1,62 @@
 //! What is kept of the cluster's objects: the few fields that decisions need. Env values are not among them.
 
+mod container;
 mod event;
 mod owner;
 mod pod;
 
-pub use event::{COMPONENT, DENY_ACTION, Event};
-pub use owner::{NOTE_MARK, Owner};
-pub use pod::{Container, ContainerKind, Exit, Pod, STARTING, State};
+use std::sync::Arc;
 
-use jiff::Timestamp;
+use compact_str::CompactString;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+pub use self::container::{Container, ContainerKind, ContainerState, Exit};
+pub use self::event::{COMPONENT, DENY_ACTION, Event, EventReason, claim_key};
+pub use self::owner::{Job, NOTE_MARK, Owner};
+pub use self::pod::{Pod, STARTING};
 use crate::model::annotations;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 
+/// Shared, since the store's indexes hold each uid several times.
+pub type Uid = Arc<str>;
+
+/// An object of any watched kind, trimmed.
+#[derive(Debug)]
+pub enum Observed {
+    Pod(Box<Pod>),
+    Owner(Box<Owner>),
+    Event(Event),
+    /// The Event of a denial, and what it tells of the pod that never came to be.
+    Denial(Box<Pod>, Event),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id {
     pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
-    pub uid: String,
+    pub namespace: CompactString,
+    pub name: CompactString,
+    pub uid: Uid,
 }
 
-/// An object's claim to have a controller. Anyone can write one, so see [`Store::controller`].
+/// An object's claim to have a controller. Anyone can write one, so it counts only once the owner bears it out.
 #[derive(Clone, Debug)]
 pub struct ControllerRef {
     pub kind: Option<Kind>,
-    pub name: String,
-    pub uid: String,
+    pub name: CompactString,
+    pub uid: Uid,
 }
 
 /// What pods and their owners have in common.
 #[derive(Clone, Debug)]
 pub struct Meta {
     pub id: Id,
-    pub version: String,
+    pub version: CompactString,
     pub created: Timestamp,
     /// When its deletion began.
     pub deleting: Option<Timestamp>,
-    /// Whether it carries a finalizer with which ARC deregisters a runner.
+    /// Whether it carries a finalizer with which its controller deregisters a runner. Its CI system sets this.
     pub deregisters: bool,
     pub controller: Option<ControllerRef>,
     pub cleanup_off: bool,
@@ -47,34 +64,44 @@ pub struct Meta {
 
 impl Meta {
     pub fn read(kind: Kind, object: &Value) -> Self {
-        const REGISTRATION: [&str; 2] =
-            ["ephemeralrunner.actions.github.com/runner-registration-finalizer", "actions.summerwind.dev/runner-pod"];
         let metadata = &object["metadata"];
         let controller = metadata["ownerReferences"].items().iter().find(|owner| owner["controller"] == true);
+        // A pod's deletionTimestamp is the end of its grace period.
+        let grace = SignedDuration::from_secs(metadata["deletionGracePeriodSeconds"].as_i64().unwrap_or_default());
         Self {
             id: Id {
                 kind,
-                namespace: metadata["namespace"].owned(),
-                name: metadata["name"].owned(),
-                uid: metadata["uid"].owned(),
+                namespace: metadata["namespace"].text().into(),
+                name: metadata["name"].text().into(),
+                uid: metadata["uid"].text().into(),
             },
-            version: metadata["resourceVersion"].owned(),
+            version: metadata["resourceVersion"].text().into(),
             created: metadata["creationTimestamp"].time().unwrap_or_default(),
-            deleting: metadata["deletionTimestamp"].time(),
-            deregisters: metadata["finalizers"].items().iter().any(|name| REGISTRATION.contains(&name.text())),
+            deleting: metadata["deletionTimestamp"].time().map(|due| due.checked_sub(grace).unwrap_or(due)),
+            deregisters: false,
             controller: controller.map(|owner| ControllerRef {
                 kind: Kind::of(owner["apiVersion"].text(), owner["kind"].text()),
-                name: owner["name"].owned(),
-                uid: owner["uid"].owned(),
+                name: owner["name"].text().into(),
+                uid: owner["uid"].text().into(),
             }),
             cleanup_off: stops_cleanup(metadata),
         }
+    }
+
+    /// Whether this is an earlier state of the object than `other`. A watch can be behind another one, or behind a write.
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        let number = |meta: &Self| meta.version.parse::<u128>().ok();
+        number(self).zip(number(other)).is_some_and(|(own, other)| own < other)
     }
 }
 
 /// Whether this `metadata` switches clean-up off.
 pub fn stops_cleanup(metadata: &Value) -> bool {
     annotations::stops_cleanup(metadata["annotations"][annotations::CLEANUP].as_str())
+}
+
+pub fn has_finalizer(object: &Value, name: &str) -> bool {
+    object["metadata"]["finalizers"].items().iter().any(|finalizer| finalizer == name)
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,68 +1,87 @@
-//! Anything that is not a pod: a pool, a runner object, a Job, a TaskRun or a Workload.
+//! Anything that is not a pod: a pool, a runner object, a run, or a queue's entry.
 
+use std::any::Any;
+use std::sync::Arc;
+
+use compact_str::CompactString;
 use jiff::Timestamp;
 
-use super::Meta;
-use crate::model::pod::Map;
+use super::{Meta, Uid};
 
 /// Ends every status message that we write, which tells it from the controller's own.
 pub const NOTE_MARK: &str = " (runner-gate)";
 
 /// Each CI system fills in the fields that it has a notion of.
 #[derive(Clone, Debug)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts, not states")]
 pub struct Owner {
     pub meta: Meta,
+    /// The name of the CI system that it belongs to.
+    pub system: &'static str,
     /// A fingerprint of the pod template that it holds.
-    pub template: String,
-    /// The same for what else bears on whether it is valid: a scale set's listener overlay.
-    pub overlay: String,
-    /// It has a job.
-    pub busy: bool,
+    pub template: CompactString,
+    /// For a pool: the same for whatever else bears on whether it is valid.
+    pub settings: CompactString,
+    /// For a pool: what the built-in rules find wrong with it.
+    pub errors: Option<Box<str>>,
+    /// The job that it has, or had.
+    pub job: Option<Box<Job>>,
     /// Its controller registers it first, and has not yet.
     pub unregistered: bool,
     /// It waits in a queue.
     pub queued: bool,
-    /// Someone has asked its controller to end it.
-    pub cancelled: bool,
-    /// For a Job: its template gives its pods our label.
-    pub labels_pods: bool,
+    /// How many of its pods have failed, where its controller counts them and tries again.
+    pub pod_failures: u32,
     pub finished: Option<Timestamp>,
-    /// Its controller's own words for why it has failed.
-    pub failure: Option<String>,
+    /// Its controller's own words for why it has given up on it.
+    pub failure: Option<Box<str>>,
     /// `status.reason` and `status.message`, for kinds on which an outsider may set them.
-    pub note: Option<(String, String)>,
-    /// The names that it gives for its pods.
-    pub pod_names: Vec<String>,
-    /// The labels that its pods carry.
-    pub selector: Map,
-    /// For a Workload: the uids of the Jobs and Pods that it queues.
-    pub members: Vec<String>,
+    pub note: Option<(CompactString, Box<str>)>,
+    /// For a queue's entry: the uids of the objects that it queues.
+    pub members: Box<[Uid]>,
+    /// What only its CI system understands. See [`Owner::details`].
+    pub details: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    /// Such as `job "build" of acme/shop, workflow ci.yml, run 9 (https://...)`. It differs for every job.
+    pub description: Box<str>,
 }
 
 impl Owner {
-    pub fn new(meta: Meta) -> Self {
+    pub fn new(meta: Meta, system: &'static str) -> Self {
         Self {
             meta,
-            template: String::new(),
-            overlay: String::new(),
-            busy: false,
+            system,
+            template: CompactString::default(),
+            settings: CompactString::default(),
+            errors: None,
+            job: None,
             unregistered: false,
             queued: false,
-            cancelled: false,
-            labels_pods: false,
+            pod_failures: 0,
             finished: None,
             failure: None,
             note: None,
-            pod_names: Vec::new(),
-            selector: Map::new(),
-            members: Vec::new(),
+            members: Box::default(),
+            details: None,
         }
     }
 
-    /// The reason in its status, if we put it there.
-    pub fn our_note(&self) -> Option<&str> {
-        self.note.as_ref().filter(|(_, message)| message.ends_with(NOTE_MARK)).map(|(reason, _)| reason.as_str())
+    /// The details, if they are of this type.
+    pub fn details<T: Any>(&self) -> Option<&T> {
+        self.details.as_ref()?.downcast_ref()
+    }
+
+    /// Whether it has a job that may still be running. Controllers leave the job's fields on a runner that they gave up on.
+    pub fn is_busy(&self) -> bool {
+        self.job.is_some() && self.failure.is_none()
+    }
+
+    /// The reason and message in its status, if we put them there.
+    pub fn our_note(&self) -> Option<(&str, &str)> {
+        let (reason, message) = self.note.as_ref()?;
+        Some((reason, message.strip_suffix(NOTE_MARK)?))
     }
 
     /// Whether we may write its status without hiding its controller's words.

@@ -38,6 +38,7 @@ pub fn crd() -> Value {
                 "storage": true,
                 "subresources": {"status": {}},
                 "additionalPrinterColumns": [
+                    column("Ready", "string", &condition("Ready"), 0),
                     column("Valid", "string", &condition("TemplateValid"), 0),
                     column("Working", "integer", ".status.working", 0),
                     column("Blocked", "integer", ".status.blocked", 0),
@@ -48,7 +49,7 @@ pub fn crd() -> Value {
                     column("Message", "string", ".status.message", 1),
                 ],
                 "schema": {"openAPIV3Schema": {
-                    "description": "Whether the runners of one pool start, and if not, why.",
+                    "description": "Whether one pool of runners can run jobs, and if not, why.",
                     "type": "object",
                     "properties": {"spec": schema::<Spec>(), "status": schema::<Status>()},
                 }},

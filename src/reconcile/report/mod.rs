@@ -1,23 +1,27 @@
 //! The RunnerReport: one for each pool. Every later release reads what this one stores, so fields are only ever added.
 
 mod crd;
+mod stored;
 mod summary;
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::crd::crd;
-pub use self::summary::{Counts, Inputs, rollout_remedy};
-use crate::reconcile::Budget;
+pub use self::stored::{ReportChange, StoredReport, frame};
+pub use self::summary::Counts;
+pub use super::budget::Budget;
+use super::readiness::Readiness;
+use super::streak::Streak;
 
 const RECENT_FAILURES: usize = 5;
 
 /// Which pool this report is about.
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Spec {
     /// The CI system, by its name in runner-gate's config.
@@ -34,7 +38,7 @@ pub struct Spec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
-    /// `TemplateValid`, `PodsCreated`, `PodsStarting` and `CleanupPaused`.
+    /// `Ready`, `TemplateValid`, `PodsCreated`, `PodsStarting` and `CleanupPaused`.
     pub conditions: Vec<Condition>,
     /// Runners whose runner container is running.
     pub working: usize,
@@ -42,12 +46,12 @@ pub struct Status {
     pub starting: usize,
     /// Runners that a queue or scheduling gate holds back.
     pub queued: usize,
-    /// Runners that cannot be created or started.
+    /// Runners that cannot be created or started, or that have died.
     pub blocked: usize,
-    /// The commonest cause.
+    /// Why the pool is not ready, or else the commonest cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// The evidence for the commonest cause.
+    /// The evidence for that cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// Blocked runners by cause.
@@ -60,6 +64,26 @@ pub struct Status {
     #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
     pub cleanup: Value,
     pub budget: Budget,
+    /// The causes that concern the pool as a whole, each with its evidence.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pool_causes: BTreeMap<String, String>,
+    /// Since when each cause has been seen that counts only once it has lasted.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub suspected: BTreeMap<String, Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failing_runners: Option<Box<Streak>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failing_listeners: Option<Box<Streak>>,
+    /// Where the pool's listener was last seen.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub listener_namespace: String,
+    /// A fingerprint of what `TemplateValid` is about, once the cluster has been asked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub checked_template: String,
+    /// The namespace and name of the install of runner-gate that writes this report.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub managed_by: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -86,12 +110,12 @@ pub struct Failure {
 
 impl Status {
     /// Reads a stored status. A part that someone has spoiled does not take the others with it.
-    pub fn read(status: &Value, template: &str, now: Timestamp) -> Self {
+    pub fn read(status: &Value, now: Timestamp) -> Self {
         Self::deserialize(status).unwrap_or_else(|_| Self {
             conditions: Vec::deserialize(&status["conditions"]).unwrap_or_default(),
             recent_failures: Vec::deserialize(&status["recentFailures"]).unwrap_or_default(),
             budget: Option::deserialize(&status["budget"])
-                .map_or_else(|_| Budget::unknown(template, now), Option::unwrap_or_default),
+                .map_or_else(|_| Budget::unknown(now), Option::unwrap_or_default),
             ..Self::default()
         })
     }
@@ -100,17 +124,42 @@ impl Status {
         self.conditions.iter().find(|condition| condition.r#type == name)
     }
 
+    /// What the `Ready` condition says.
+    pub fn readiness(&self) -> Option<Readiness> {
+        let condition = self.condition("Ready")?;
+        let ready = (condition.status != "Unknown").then_some(condition.status == "True");
+        Some(Readiness { ready, reason: condition.reason.clone(), message: condition.message.clone() })
+    }
+
     pub fn add_failure(&mut self, failure: Failure) {
-        if !self.recent_failures.iter().any(|known| known.runner == failure.runner && known.cause == failure.cause) {
+        // Each replica sees a failure at its own time.
+        let is_same = |known: &Failure| known.runner == failure.runner && known.cause == failure.cause;
+        let is_known =
+            |known: &Failure| is_same(known) && failure.time.duration_since(known.time) < SignedDuration::from_secs(5);
+        if !self.recent_failures.iter().any(is_known) {
+            self.recent_failures.retain(|known| !is_same(known));
             self.recent_failures.insert(0, failure);
+            self.recent_failures.sort_by_key(|failure| std::cmp::Reverse(failure.time));
             self.recent_failures.truncate(RECENT_FAILURES);
         }
     }
-}
 
-/// Kubernetes writes times in whole seconds.
-pub fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
+    /// Whether the two say the same of everything that is wrong, and of the budget.
+    fn differs_only_in_routine(&self, other: &Self) -> bool {
+        let verdicts = |status: &Self| -> Vec<(String, String)> {
+            status.conditions.iter().map(|condition| (condition.status.clone(), condition.reason.clone())).collect()
+        };
+        let routine = Self {
+            conditions: other.conditions.clone(),
+            working: other.working,
+            starting: other.starting,
+            queued: other.queued,
+            listener_namespace: other.listener_namespace.clone(),
+            checked_template: other.checked_template.clone(),
+            ..self.clone()
+        };
+        routine == *other && verdicts(self) == verdicts(other)
+    }
 }
 
 #[cfg(test)]
@@ -124,18 +173,18 @@ mod tests {
 
     #[test]
     fn the_first_format_opens_whole() {
-        assert_eq!(serde_json::to_value(Status::read(&stored(), "", Timestamp::UNIX_EPOCH)).unwrap(), stored());
+        assert_eq!(serde_json::to_value(Status::read(&stored(), Timestamp::UNIX_EPOCH)).unwrap(), stored());
     }
 
     #[test]
     fn a_spoiled_budget_pauses_and_a_spoiled_count_does_not_lose_the_budget() {
         let now = "2027-01-01T00:00:00Z".parse().unwrap();
-        let whole = Status::read(&stored(), "", now);
+        let whole = Status::read(&stored(), now);
         let mut status = stored();
         status["working"] = (-1).into();
-        assert_eq!(Status::read(&status, "", now).budget, whole.budget);
+        assert_eq!(Status::read(&status, now).budget, whole.budget);
         status["budget"]["lastRemoval"] = "yesterday".into();
-        assert!(Status::read(&status, "", now).budget.paused_until().unwrap() > now);
-        assert_eq!(Status::read(&Value::Null, "", now), Status::default());
+        assert!(Status::read(&status, now).budget.paused_until().unwrap() > now);
+        assert_eq!(Status::read(&Value::Null, now), Status::default());
     }
 }

@@ -1,19 +1,25 @@
-//! From a pool's runners to its report. Nothing here depends on the time alone, so a pool at rest causes no write.
+//! From a pool's runners to its report. No text here depends on the time, so a pool at rest causes no write.
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Condition, Status, whole_seconds};
+use super::{Condition, Status};
 use crate::config::Cleanup;
 use crate::model::cause::{Cause, Class};
-use crate::model::observed::Id;
+use crate::model::clock::{Clock, whole_seconds};
+use crate::model::diagnosis::{Diagnosis, State};
 use crate::model::text;
-use crate::reconcile::{PoolView, State};
+use crate::reconcile::PoolView;
+use crate::reconcile::readiness::{INVALID_TEMPLATE, Readiness};
 
 const MESSAGE_BYTES: usize = 1024;
 /// How long a failed pod counts once its controller has deleted it. Its successor usually fails within this time.
 const RECENT_FAILURE_WINDOW: SignedDuration = SignedDuration::from_mins(2);
+const STALLED_PAUSE: &str = "ReplacementsNotStarting";
+
+/// A reason and a message.
+type Problem = (String, String);
 
 #[derive(Debug, Default)]
 pub struct Counts {
@@ -24,129 +30,120 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn of(view: &PoolView) -> Self {
+    /// Without `with_tentative`, a runner whose trouble may yet pass counts as starting.
+    pub fn of(view: &PoolView, with_tentative: bool) -> Self {
         let mut counts = Self::default();
-        for runner in &view.runners {
-            match &runner.state {
-                State::Blocked(diagnosis) if !runner.is_gone() || diagnosis.cause.class() == Class::Creation => {
-                    *counts.causes.entry(diagnosis.cause).or_default() += 1;
-                }
-                _ if runner.place.helper => {}
+        for runner in view.runners.iter().filter(|runner| runner.takes_jobs() && !runner.is_gone()) {
+            match runner.state {
                 State::Working => counts.working += 1,
                 State::Starting(_) => counts.starting += 1,
-                State::Queued => counts.queued += 1,
+                State::Queued(_) => counts.queued += 1,
                 State::Done | State::Blocked(_) => {}
+            }
+        }
+        for (runner, diagnosis) in view.blocked() {
+            if with_tentative || !diagnosis.tentative {
+                *counts.causes.entry(diagnosis.cause).or_default() += 1;
+            } else if runner.takes_jobs() && !runner.has_run && !runner.is_leaving() {
+                counts.starting += 1;
             }
         }
         counts
     }
 
-    fn commonest(&self, among: impl Fn(Class) -> bool) -> Option<(Cause, usize)> {
-        self.causes
-            .iter()
-            .filter(|(cause, _)| among(cause.class()))
-            .map(|(cause, count)| (*cause, *count))
-            .min_by_key(|(_, count)| std::cmp::Reverse(*count))
+    fn commonest(&self, among: impl Fn(Cause) -> bool) -> Option<(Cause, usize)> {
+        let causes = self.causes.iter().map(|(cause, count)| (*cause, *count));
+        causes.filter(|(cause, _)| among(*cause)).min_by_key(|(_, count)| std::cmp::Reverse(*count))
     }
 }
 
-pub struct Inputs<'a> {
-    pub view: &'a PoolView,
-    /// The template's errors, if any; `None` until it has been checked.
-    pub template: Option<Result<(), &'a str>>,
-    pub cleanup: &'a Cleanup,
-    pub now: Timestamp,
-}
-
-/// What to do when stuck runners keep `set` on an old template.
-pub fn rollout_remedy(set: &Id) -> String {
-    format!(
-        "the template has changed, but stuck runners keep EphemeralRunnerSet {name} on the old one, and ARC refills from that. \
-         Run: kubectl -n {} delete ephemeralrunnerset {name}. ARC lets running jobs finish, then creates it anew",
-        set.namespace,
-        name = set.name,
-    )
+/// Whether a cause keeps a pod that exists from getting to work.
+fn hinders_start(cause: Cause) -> bool {
+    match cause.class() {
+        Class::Creation | Class::Finished | Class::Pool => false,
+        Class::Died => matches!(cause, Cause::RunnerExitedEarly | Cause::SidecarExited),
+        _ => cause != Cause::DeregistrationStalled,
+    }
 }
 
 impl Status {
-    /// Brings everything up to date but the budget and the recent failures.
-    pub fn summarise(&mut self, inputs: &Inputs<'_>) {
-        let Inputs { view, now, .. } = *inputs;
-        let counts = Counts::of(view);
-        // The kubelet's wording flips between a pull and its back-off, so the pod's condition is quoted where it has one.
-        let evidence = |cause: Cause| {
-            let (runner, diagnosis) = view.diagnoses().find(|(_, diagnosis)| diagnosis.cause == cause)?;
-            let settled =
-                runner.pod().and_then(|pod| pod.blocked.as_ref()).filter(|condition| condition.reason == cause.name());
-            Some(format!(
-                "{}: {}",
-                runner.meta().id.name,
-                settled.map_or(&diagnosis.evidence, |condition| &condition.message)
-            ))
-        };
-        let verdict = |among: fn(Class) -> bool| {
+    /// Brings the counts and the conditions other than `Ready` up to date. `template` holds the errors of a pool that has one.
+    #[expect(clippy::option_option, reason = "a pool may have no template, and a template no errors")]
+    pub(in crate::reconcile) fn summarise(
+        &mut self,
+        view: &PoolView,
+        template: Option<Option<&str>>,
+        cleanup: &Cleanup,
+        clock: &Clock,
+    ) {
+        let (counts, now) = (Counts::of(view, false), clock.now());
+        let example =
+            |cause: Cause| view.blocked().find(|(_, diagnosis)| diagnosis.cause == cause && !diagnosis.tentative);
+        let verdict = |among: fn(Cause) -> bool| {
             let (cause, count) = counts.commonest(among)?;
-            Some((
-                cause.name().to_owned(),
-                format!(
-                    "{} blocked. {} For example, {}",
-                    text::count(count, "runner"),
-                    cause.advice(),
-                    evidence(cause)?
-                ),
-            ))
+            let (runner, diagnosis) = example(cause)?;
+            let (count, evidence) = (text::count(count, "runner"), runner.settled_message(diagnosis));
+            Some((cause.name().to_owned(), format!("{count} blocked. {} For example, {evidence}", diagnosis.advice())))
         };
         let just_failed = self.recent_failures.first().filter(|failure| {
-            now.duration_since(failure.time) < RECENT_FAILURE_WINDOW
-                && Cause::from_name(&failure.cause).is_some_and(|cause| cause.class() == Class::Failed)
+            let is_fleeting = |cause: Cause| cause.class() == Class::Failed || cause == Cause::RunnerExitedEarly;
+            Cause::from_name(&failure.cause).is_some_and(is_fleeting)
+                && !clock.has_elapsed(failure.time, RECENT_FAILURE_WINDOW)
         });
-        let just_failed =
-            just_failed.map(|failure| (failure.cause.clone(), format!("{}: {}", failure.runner, failure.message)));
-        let remedy = view.lagging_set().map(|set| ("RolloutBlocked".to_owned(), rollout_remedy(&set.meta.id)));
-        let created = verdict(|class| class == Class::Creation);
-        let starting = verdict(|class| !matches!(class, Class::Creation | Class::Finished)).or(just_failed.clone());
-        let invalid =
-            inputs.template.and_then(Result::err).map(|errors| ("InvalidTemplate".to_owned(), errors.to_owned()));
-        let commonest =
-            counts.commonest(|_| true).and_then(|(cause, _)| Some((cause.name().to_owned(), evidence(cause)?)));
-        let headline = remedy.or(commonest).or(just_failed).or(invalid.clone());
+        let just_failed = just_failed.map(|it| (it.cause.clone(), format!("{}: {}", it.runner, it.message)));
+        let invalid = template.flatten().map(|errors| (INVALID_TEMPLATE.to_owned(), errors.to_owned()));
+        let commonest = counts.commonest(|_| true).and_then(|(cause, _)| example(cause));
+        let commonest = commonest.map(|(runner, it)| (it.cause.name().to_owned(), runner.settled_message(it)));
+        let of_pool = |diagnosis: &Diagnosis| (diagnosis.cause.name().to_owned(), diagnosis.message());
+        let not_ready = self.readiness().filter(|it| it.ready == Some(false)).map(|it| (it.reason, it.message));
+        let blocking =
+            view.causes.iter().map(of_pool).find(|(cause, _)| not_ready.as_ref().is_some_and(|it| it.0 == *cause));
+        let remedy = view.rollout_blocked.clone().map(|remedy| ("RolloutBlocked".to_owned(), remedy));
+        let headlines = [blocking, remedy, commonest, just_failed.clone(), not_ready, view.causes.first().map(of_pool)];
+        let headline = headlines.into_iter().flatten().next();
         (self.cause, self.message) =
             headline.map(|(cause, message)| (cause, text::excerpt(&message, MESSAGE_BYTES))).unzip();
 
-        match (inputs.template, &view.pool.object) {
-            (Some(_), _) => self.set("TemplateValid", invalid.is_none(), invalid, "NoErrors", now),
-            (None, None) => self.put("TemplateValid", "Unknown", "NoTemplate", "these runners share no template", now),
-            (None, Some(_)) if self.condition("TemplateValid").is_none() => {
-                self.put("TemplateValid", "Unknown", "NotChecked", "", now);
-            }
-            (None, Some(_)) => {}
+        match template {
+            Some(_) => self.set("TemplateValid", invalid.is_none(), invalid, "NoErrors", now),
+            None => self.put("TemplateValid", "Unknown", "NoTemplate", "these runners share no template", now),
         }
+        let created = verdict(|cause| cause.class() == Class::Creation);
         self.set("PodsCreated", created.is_none(), created, "NoFailures", now);
+        let starting = verdict(hinders_start).or(just_failed);
         self.set("PodsStarting", starting.is_none(), starting, "NoFailures", now);
-        let paused = self.budget.paused_until().map(|until| {
-            let reason = if self.budget.is_stalled(&view.peers(), now) {
-                "ReplacementsNotStarting"
-            } else {
-                "AwaitingReplacements"
-            };
-            (
-                reason.to_owned(),
-                format!(
-                    "no replacement of the last three removed runners has started; the next attempt is at {}",
-                    whole_seconds(until)
-                ),
-            )
-        });
+        let paused = self.pause(view, clock);
         self.set("CleanupPaused", paused.is_some(), paused, "NotPaused", now);
 
         (self.working, self.starting, self.queued, self.blocked) =
             (counts.working, counts.starting, counts.queued, counts.causes.values().sum());
         self.causes = counts.causes.iter().map(|(cause, count)| (cause.name().to_owned(), *count)).collect();
-        self.cleanup = inputs.cleanup.excerpt(counts.causes.into_keys());
+        self.pool_causes =
+            view.causes.iter().map(of_pool).map(|(cause, it)| (cause, text::excerpt(&it, MESSAGE_BYTES))).collect();
+        self.cleanup = cleanup.excerpt(counts.causes.into_keys());
     }
 
-    /// `problem` is a reason and a message. Without one, the reason is `otherwise`.
-    fn set(&mut self, name: &str, holds: bool, problem: Option<(String, String)>, otherwise: &str, now: Timestamp) {
+    fn pause(&self, view: &PoolView, clock: &Clock) -> Option<Problem> {
+        let until = whole_seconds(self.budget.paused_until()?);
+        let is_stalled = self.budget.is_stalled(&view.peers(clock), clock.now());
+        let message =
+            format!("no replacement of the last three removed runners has started; the next attempt is at {until}");
+        Some((if is_stalled { STALLED_PAUSE } else { "AwaitingReplacements" }.to_owned(), message))
+    }
+
+    /// The message of a pause that is more than the wait for replacements that are about to start.
+    pub fn stalled_pause(&self) -> Option<&str> {
+        let pause = self.condition("CleanupPaused").filter(|pause| pause.reason == STALLED_PAUSE)?;
+        Some(&pause.message)
+    }
+
+    pub(in crate::reconcile) fn set_readiness(&mut self, readiness: &Readiness, now: Timestamp) {
+        let status = readiness.ready.map_or("Unknown", |ready| if ready { "True" } else { "False" });
+        self.put("Ready", status, &readiness.reason, &readiness.message, now);
+    }
+
+    /// Without a problem, the reason is `otherwise`.
+    fn set(&mut self, name: &str, holds: bool, problem: Option<Problem>, otherwise: &str, now: Timestamp) {
         let (reason, message) = problem.unwrap_or_else(|| (otherwise.to_owned(), String::new()));
         self.put(name, if holds { "True" } else { "False" }, &reason, &message, now);
     }

@@ -2,7 +2,10 @@
 
 pub(super) mod admission;
 pub mod chart;
+mod last_words;
+mod pool_health;
 mod reconciliation;
+mod release;
 
 use crate::systems::System;
 use crate::systems::{PodLabel, Role};

@@ -3,8 +3,6 @@
 mod admission;
 mod reconciliation;
 
-pub use self::reconciliation::workloads;
-
 use crate::systems::System;
 
 pub struct Kueue;

@@ -3,8 +3,6 @@
 mod admission;
 mod reconciliation;
 
-pub use self::reconciliation::{JOB_PODS, place_by_job};
-
 use crate::model::annotations::RUNNER_LABEL;
 use crate::systems::System;
 use crate::systems::{PodLabel, Role};

@@ -1,36 +1,42 @@
 //! Legacy ARC: who owns what, and how a runner is ended.
 
+use std::sync::Arc;
+
+use serde_json::Value;
+
 use super::LegacyArc;
 use crate::model::annotations::RUNNER;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
-use crate::model::observed::{self, Owner};
-use crate::store::Store;
-use crate::systems::fingerprint;
-use crate::systems::{Ownership, Pool, RemovalMethod, Role};
-use crate::systems::{Reconciliation, System};
-use serde_json::Value;
-use std::sync::Arc;
+use crate::model::observed::{self, Job, Owner, Pod, Uid};
+use crate::systems::{
+    Exits, Objects, Ownership, Pool, Reconciliation, RemovalMethod, Role, System, Watched, fingerprint,
+};
 
 impl Reconciliation for LegacyArc {
-    fn watched(&self) -> &'static [(Kind, &'static str)] {
-        &[
-            (Kind::RunnerDeployment, ""),
-            (Kind::RunnerReplicaSet, ""),
-            (Kind::Runner, ""),
-            (Kind::RunnerSet, ""),
-            (Kind::StatefulSet, "runner-template-hash"),
-        ]
+    fn watched(&self) -> &'static [Watched] {
+        const {
+            &[
+                Watched::all(Kind::RunnerDeployment),
+                Watched::all(Kind::RunnerReplicaSet),
+                Watched::all(Kind::Runner).sharing_name_with_pod(),
+                Watched::all(Kind::RunnerSet),
+                Watched::labelled(Kind::StatefulSet, "runner-template-hash"),
+            ]
+        }
     }
 
     fn describe(&self, object: &Value, owner: &mut Owner) {
         let (spec, status) = (&object["spec"], &object["status"]);
         match owner.meta.id.kind {
             Kind::Runner => {
-                owner.template = fingerprint(&[spec]);
-                owner.busy = !status["workflow"]["runID"].text().is_empty() && status["phase"] == "Running";
+                owner.template = fingerprint(&[spec]).into();
+                let run = status["workflow"]["runID"].message();
+                if !run.is_empty() && status["phase"] == "Running" {
+                    owner.job = Some(Box::new(Job { description: format!("the job of run {run}").into() }));
+                }
                 owner.unregistered = status["registration"]["token"].text().is_empty();
-                owner.note = Some((status["reason"].owned(), status["message"].message()));
+                owner.note = Some((status["reason"].message().into(), status["message"].message().into()));
             }
             Kind::StatefulSet => {}
             // Scaling changes the spec too, and must not pass for a new template.
@@ -40,37 +46,43 @@ impl Reconciliation for LegacyArc {
                     .into_iter()
                     .flatten()
                     .filter(|(key, _)| !matches!(key.as_str(), "replicas" | "effectiveTime"));
-                owner.template = fingerprint(&[&settings.map(|(key, value)| (key.clone(), value.clone())).collect()]);
+                let settings = settings.map(|(key, value)| (key.clone(), value.clone())).collect();
+                owner.template = fingerprint(&[&settings]).into();
             }
         }
     }
 
-    fn place_pod(&self, pod: &observed::Pod, _role: Role, store: &Store) -> Ownership {
+    fn describe_pod(&self, object: &Value, pod: &mut Pod) {
+        pod.meta.deregisters |= observed::has_finalizer(object, "actions.summerwind.dev/runner-pod");
+    }
+
+    fn place_pod(&self, pod: &Pod, _role: Role, objects: &dyn Objects) -> Ownership {
         let name = pod.meta.id.name.as_str();
-        let runner = store.controller(&pod.meta, Kind::Runner).filter(|runner| runner.meta.id.name == name);
+        let runner = objects.controller(&pod.meta, Kind::Runner).filter(|runner| runner.meta.id.name == name);
         let set = || {
-            store
+            objects
                 .controller(&pod.meta, Kind::StatefulSet)
                 .filter(|set| name.strip_suffix("-0") == Some(&set.meta.id.name))
         };
         runner
             .or_else(set)
-            .and_then(|owner| self.place_owner(owner, store))
+            .and_then(|owner| self.place_owner(owner, objects))
             .unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
     }
 
-    fn place_owner(&self, owner: &Arc<Owner>, store: &Store) -> Option<Ownership> {
-        let top = match owner.meta.id.kind {
-            Kind::StatefulSet => Some(store.controller(&owner.meta, Kind::RunnerSet)?),
-            Kind::Runner => store
-                .controller(&owner.meta, Kind::RunnerReplicaSet)
-                .map(|set| store.controller(&set.meta, Kind::RunnerDeployment).unwrap_or(set)),
+    fn place_owner(&self, owner: &Arc<Owner>, objects: &dyn Objects) -> Option<Ownership> {
+        let (top, replica_set) = match owner.meta.id.kind {
+            Kind::StatefulSet => (Some(objects.controller(&owner.meta, Kind::RunnerSet)?), None),
+            Kind::Runner => {
+                let set = objects.controller(&owner.meta, Kind::RunnerReplicaSet);
+                (set.map(|set| self.parent(set, objects).unwrap_or(set)), set)
+            }
             _ => return None,
         };
         let placement = match top {
             Some(top) if self.is_pool(top) => Ownership {
-                replacement_group: Some(String::new()),
-                ..Ownership::ended(Pool::of(self.name(), top), RemovalMethod::DeletePod)
+                replacement_group: Some(Uid::default()),
+                ..Ownership::ended(Pool::of(top), RemovalMethod::DeletePod)
             },
             None if owner.meta.controller.is_none() => Ownership::reported(
                 Pool::loose(self.name(), &owner.meta),
@@ -80,9 +92,11 @@ impl Reconciliation for LegacyArc {
         };
         Some(Ownership {
             owner: Some(Arc::clone(owner)),
+            template_owner: replica_set.cloned(),
             runner_container: Some(RUNNER),
+            exits: Exits::AfterUnknownJob,
             ends_finished: true,
-            needs_probe: owner.meta.id.kind == Kind::Runner,
+            needs_dry_run: owner.meta.id.kind == Kind::Runner,
             ..placement
         })
     }
@@ -92,5 +106,9 @@ impl Reconciliation for LegacyArc {
             Kind::RunnerReplicaSet => owner.meta.controller.is_none(),
             kind => matches!(kind, Kind::RunnerDeployment | Kind::RunnerSet),
         }
+    }
+
+    fn parent<'a>(&self, owner: &Owner, objects: &'a dyn Objects) -> Option<&'a Arc<Owner>> {
+        objects.controller(&owner.meta, Kind::RunnerDeployment)
     }
 }

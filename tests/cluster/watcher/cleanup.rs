@@ -123,9 +123,10 @@ fn an_unschedulable_pod_with_a_grace_is_removed_unless_a_node_is_coming() {
     for pod in ["awaited", "hopeless"] {
         kubelet::no_node(&env.api, pod);
     }
-    env.await_event("Pod", "awaited", "StartBlocked", &["Unschedulable", "Insufficient cpu"]);
+    env.await_event("Pod", "hopeless", "StartBlocked", &["Unschedulable", "Insufficient cpu"]);
     env.await_deletion("Pod", "hopeless");
     env.barrier();
+    assert!(env.events("Pod", "awaited", "StartBlocked").is_empty());
     assert_eq!(env.removed(), ["pods/hopeless"]);
 }
 

@@ -99,8 +99,8 @@ fn a_failed_runner_is_removed_once_its_service_account_exists() {
 fn a_full_quota_is_found_by_one_dry_run_and_waited_for() {
     let env = TestEnv::new(&json!({}));
     env.proxy.age("ephemeralrunners", 25);
-    fill_quota(&env.api);
     let set = ScaleSet::new(&env.api, "linux", 4, &json!({}));
+    fill_quota(&env.api);
     set.reconcile(kubelet::start);
 
     env.await_event("EphemeralRunner", &set.runner(0), "FailedCreate", &["QuotaExceeded", "exceeded quota: ci"]);
@@ -109,7 +109,7 @@ fn a_full_quota_is_found_by_one_dry_run_and_waited_for() {
     let runner = env.await_object("EphemeralRunner", &set.runner(0), |it| it["status"]["reason"] == "QuotaExceeded");
     assert!(runner["status"]["phase"].is_null());
     // One for the runners, and at most one for the pool's template.
-    let probes = env.proxy.calls(Call::is_dry_run);
+    let probes = env.proxy.calls(|call| call.is_dry_run() && call.path.ends_with("/pods"));
     assert!(probes.windows(3).all(|three| three[2].at - three[0].at > Duration::from_secs(45)), "{probes:?}");
 
     env.api.patch("ResourceQuota", "ci", &json!({"spec": {"hard": {"pods": "99"}}}));

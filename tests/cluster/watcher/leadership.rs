@@ -17,11 +17,11 @@ fn only_the_leader_acts_and_it_hands_over_when_it_stops() {
     // A successor that had to wait for this Lease to run out would come too late.
     let env = with_lease("10m");
     let second = env.another_replica(&[]);
-    eventually("the second replica reads the Lease", || !second.proxy.calls(Call::is_lease).is_empty());
+    eventually("the second replica stands by", || second.logged("standing by") > 0);
     env.barrier();
     assert_eq!(env.gate.count("runner_gate_leader", &[]), 1);
     assert_eq!(second.gate.count("runner_gate_leader", &[]), 0);
-    let calls = second.proxy.calls(|call| call.is_write() || call.is_watch());
+    let calls = second.proxy.calls(Call::is_write);
     assert!(calls.is_empty(), "{calls:?}");
 
     env.gate.signal("TERM");

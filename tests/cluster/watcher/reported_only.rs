@@ -11,19 +11,15 @@ fn listener_and_workflow_pods_are_recorded_on_their_scale_set() {
     let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     set.reconcile(kubelet::start);
     env.await_report("linux", &json!({"working": 1}));
-    let listener = json!({
-        "app.kubernetes.io/component": "runner-scale-set-listener",
-        "actions.github.com/scale-set-namespace": env.api.namespace,
-        "actions.github.com/scale-set-name": "linux",
-    });
-    env.api.create(&pod("listener", &listener, &json!({})));
-    kubelet::secret_not_mounted(&env.api, "listener");
+    set.replace_listener(kubelet::secret_not_mounted);
     env.api.create(&pod("workflow", &json!({"runner-pod": set.runner(0)}), &json!({})));
     kubelet::image_missing(&env.api, "workflow");
 
     env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["SecretMissing", "listener"]);
     env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["ImageNotFound", "workflow"]);
-    env.await_report("linux", &json!({"working": 1, "causes": {"SecretMissing": 1, "ImageNotFound": 1}}));
+    env.await_report("linux", &json!({"working": 1, "blocked": 1, "causes": {"ImageNotFound": 1}}));
+    let ready = env.await_condition("RunnerReport", "linux", "Ready", "False");
+    assert_eq!(ready["reason"], "ListenerFailing");
     env.barrier();
     assert_eq!(env.removed(), [""; 0]);
 }

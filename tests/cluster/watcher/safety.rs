@@ -19,6 +19,8 @@ fn a_runner_that_works_or_waits_is_never_removed() {
     let gates = json!({"spec": {"schedulingGates": [{"name": "example.com/queue"}]}});
     ScaleSet::new(api, "gated", 1, &gates).reconcile(|_, _| ());
     ScaleSet::new(api, "unschedulable", 1, &json!({})).reconcile(kubelet::no_node);
+    let pod = api.get("Pod", "unschedulable-runner-0").unwrap();
+    kubelet::inform(api, &pod, "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 max node group size reached");
     ScaleSet::new(api, "pulling", 1, &json!({})).reconcile(kubelet::creating);
     // ARC itself ends a scale set's runner whose container has exited.
     ScaleSet::new(api, "finished", 1, &with_sidecar()).reconcile(kubelet::runner_exited);

@@ -133,8 +133,9 @@ fn waiting(reason: &str, message: &str) -> Value {
     json!({"waiting": {"reason": reason, "message": message}})
 }
 
+/// It has been up for long enough to show that it does not crash at once.
 fn running() -> Value {
-    json!({"running": {"startedAt": seconds_ago(0)}})
+    json!({"running": {"startedAt": seconds_ago(60)}})
 }
 
 fn bind(api: &Api, name: &str) -> Value {

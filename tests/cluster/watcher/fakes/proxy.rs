@@ -41,7 +41,7 @@ impl Call {
 
     /// Whether it would change anything but the Lease.
     pub fn is_write(&self) -> bool {
-        self.method != "GET" && !self.is_lease() && !self.is_dry_run()
+        self.method != "GET" && !self.is_lease() && !self.is_dry_run() && !self.path.ends_with("accessreviews")
     }
 
     /// Whether it would end a runner.
@@ -231,7 +231,11 @@ impl Shared {
             let aged = self.state().aged.filter(|(resource, _)| call.path.contains(&format!("/{resource}")));
             if let Some(((_, age), mut json)) = aged.zip(serde_json::from_str(&line).ok()) {
                 backdate(&mut json, age);
-                line = json.to_string();
+                // The API server writes a watch event's type first, and the client needs that.
+                line = match json.get("object") {
+                    Some(object) => format!(r#"{{"type":{},"object":{object}}}"#, json["type"]),
+                    None => json.to_string(),
+                };
             }
             client.write_all((line + "\n").as_bytes())?;
         }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use super::{is_deleting, name_of, owned_by, template};
+use super::{is_deleting, kubelet, name_of, owned_by, pod, template};
 use crate::support::{Api, items, merged};
 
 pub const FINALIZERS: [&str; 2] = [
@@ -37,11 +37,32 @@ impl ScaleSet {
     pub fn new(api: &Api, name: &str, replicas: usize, changes: &Value) -> Self {
         let template = template(changes);
         let spec = merged(github(), &json!({"template": template}));
-        let top = api.create(&json!({"kind": "AutoscalingRunnerSet", "metadata": {"name": name}, "spec": spec}));
+        let metadata = json!({"name": name, "annotations": {"runner-scale-set-id": "1"}});
+        let top = api.create(&json!({"kind": "AutoscalingRunnerSet", "metadata": metadata, "spec": spec}));
         let spec =
             json!({"patchID": 0, "replicas": replicas, "ephemeralRunnerSpec": runner_spec(&top["spec"]["template"])});
         api.create(&owned_by(&top, json!({"kind": "EphemeralRunnerSet", "metadata": {"name": name}, "spec": spec})));
-        Self { api: api.clone(), name: name.to_owned(), replicas, made: Cell::new(0), deregistered: Cell::new(0) }
+        let set =
+            Self { api: api.clone(), name: name.to_owned(), replicas, made: Cell::new(0), deregistered: Cell::new(0) };
+        set.replace_listener(kubelet::start);
+        set
+    }
+
+    pub fn listener(&self) -> String {
+        format!("{}-listener", self.name)
+    }
+
+    /// ARC runs listeners in its own namespace. Here that is the scale set's.
+    pub fn replace_listener(&self, outcome: PodOutcome) {
+        let labels = json!({
+            "app.kubernetes.io/component": "runner-scale-set-listener",
+            "actions.github.com/scale-set-namespace": self.api.namespace,
+            "actions.github.com/scale-set-name": self.name,
+        });
+        let spec = json!({"spec": {"containers": [{"name": "listener", "image": "registry.invalid/arc:1"}]}});
+        self.api.try_delete("Pod", &self.listener());
+        self.api.create(&pod(&self.listener(), &labels, &spec));
+        outcome(&self.api, &self.listener());
     }
 
     /// The name of the runner that was made after `index` others.
@@ -118,7 +139,11 @@ impl ScaleSet {
     }
 
     pub fn assign_job(&self, runner: &str) {
-        self.api.patch_status("EphemeralRunner", runner, &json!({"jobId": "job-1", "jobRequestId": 7}));
+        let job = json!({
+            "jobId": "job-1", "jobRequestId": 7, "jobDisplayName": "build", "jobRepositoryName": "acme/shop",
+            "jobWorkflowRef": "acme/shop/.github/workflows/ci.yml@refs/heads/main", "workflowRunId": 9,
+        });
+        self.api.patch_status("EphemeralRunner", runner, &job);
     }
 
     /// Whether the pod was created. A refusal marks the runner Failed, except that of a full quota, which leaves no trace.
@@ -136,7 +161,12 @@ impl ScaleSet {
     pub fn pod_of(&self, name: &str) -> Value {
         let runner = self.api.get("EphemeralRunner", name).unwrap();
         let pod = json!({"kind": "Pod", "metadata": runner["spec"]["metadata"], "spec": runner["spec"]["spec"]});
-        let metadata = json!({"name": name, "labels": {"actions-ephemeral-runner": "True"}});
+        let labels = json!({
+            "actions-ephemeral-runner": "True",
+            "actions.github.com/scale-set-namespace": self.api.namespace,
+            "actions.github.com/scale-set-name": self.name,
+        });
+        let metadata = json!({"name": name, "labels": labels});
         owned_by(&runner, merged(pod, &json!({"metadata": metadata})))
     }
 
