@@ -24,6 +24,8 @@ use crate::systems::{Duty, Exits};
 
 /// How long a death waits for its log, and for the other watches to show whether the runner had a job.
 const DEATH_SETTLE: SignedDuration = SignedDuration::from_secs(2);
+/// How long a controller gets to deal with a failed pod once that shows. The kubelet may report a failure late.
+const CONTROLLER_TURN: SignedDuration = SignedDuration::from_secs(10);
 /// A failure from before this, of a pod that holds nothing up, is no news.
 const NEWS_LIFE: SignedDuration = SignedDuration::from_mins(10);
 /// Runners that start this close together are one batch, of which some may show their job too late.
@@ -181,6 +183,9 @@ impl Planner<'_> {
             if runner.is_past && clock.has_elapsed(diagnosis.since.unwrap_or(runner.meta().created), NEWS_LIFE) {
                 continue;
             }
+            if diagnosis.cause.class() == Class::Failed {
+                state.deaths_seen.entry(Uid::clone(uid)).or_insert(now);
+            }
             if matches!(diagnosis.cause.class(), Class::Died | Class::Pool) && !runner.running {
                 let seen = *state.deaths_seen.entry(Uid::clone(uid)).or_insert(now);
                 if self.inputs.config.log_tail && !state.last_words.contains_key(uid) {
@@ -284,6 +289,8 @@ impl Planner<'_> {
                 marks.extend(wanted);
             }
             let CleanupDecision::Due { at, held: None } = runner.cleanup_decision(cleanup, now) else { continue };
+            let seen_dead = self.state.deaths_seen.get(&runner.meta().id.uid);
+            let at = seen_dead.map_or(at, |seen| at.max(after(*seen, CONTROLLER_TURN)));
             if !self.clock.has_reached(at) || runner.firm_diagnosis().is_none() {
                 continue;
             }

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::dry_run::DryRunResult;
 use super::plan::{Inputs, Role};
 use super::state::PoolState;
-use super::view::{PoolView, Runner};
+use super::view::{PROVEN_AFTER, PoolView, Runner};
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::{Clock, whole_seconds};
 use crate::model::diagnosis::{Diagnosis, State};
@@ -221,11 +221,13 @@ fn settle(
         state.wavering_since = None;
         return verdict;
     };
-    let was_runners = before.ready == Some(false)
-        && Cause::from_name(&before.reason).is_some_and(|cause| cause.class() != Class::Pool);
-    let is_replacement =
-        |runner: &Runner| runner.takes_jobs() && runner.ownership.replacement_group.is_some() && !is_good(runner);
-    let is_unproven = !view.runners.iter().any(is_good) && view.runners.iter().any(is_replacement);
+    let former = Cause::from_name(&before.reason).filter(|_| before.ready == Some(false)).map(Cause::class);
+    let was_runners = former.is_some_and(|class| class != Class::Pool);
+    // A runner that is about to die runs for a moment too.
+    let works =
+        |runner: &Runner| is_good(runner) && (former != Some(Class::Died) || runner.is_proven(PROVEN_AFTER, clock));
+    let is_replacement = |runner: &Runner| runner.takes_jobs() && runner.ownership.replacement_group.is_some();
+    let is_unproven = !view.runners.iter().any(works) && view.runners.iter().any(is_replacement);
     let wait = match verdict.ready {
         _ if was_runners && is_unproven => REPLACEMENTS,
         Some(true) => SignedDuration::ZERO,

@@ -172,8 +172,7 @@ def killed_in_a_job(s: Scenario) -> None:
     job_is_interrupted(s, pod, "RunnerCrashed", "137")
 
 
-@scenario()
-def evicted_in_a_job(s: Scenario) -> None:
+def evict_in_a_job(s: Scenario, options: Json) -> Json:
     arc.install_working(s)
     pod = arc.start_job(s, f"echo Error: {JOB_OUTPUT}; sleep 600")
     name = pod["metadata"]["name"]
@@ -181,8 +180,23 @@ def evicted_in_a_job(s: Scenario) -> None:
     s.api.call(
         "POST",
         f"/api/v1/namespaces/{s.name}/pods/{name}/eviction",
-        {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}},
+        {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options},
     )
+    uid = pod["metadata"]["uid"]
+    s.until("the pod is gone", lambda: all(each["metadata"]["uid"] != uid for each in s.current("Pod")))
+    return pod
+
+
+@scenario()
+def evicted_in_a_job(s: Scenario) -> None:
+    job_is_interrupted(s, evict_in_a_job(s, {}), "RunnerEvicted")
+
+
+@scenario()
+def evicted_at_once(s: Scenario) -> None:
+    """ARC never sees the runner end, so it makes a new pod of the same name and keeps the job's fields."""
+    pod = evict_in_a_job(s, {"gracePeriodSeconds": 0})
+    s.until("a pod of the same name", lambda: s.get("Pod", pod["metadata"]["name"]))
     job_is_interrupted(s, pod, "RunnerEvicted")
 
 

@@ -93,6 +93,10 @@ impl Exit {
             _ if !self.message.is_empty() => self.message.clone(),
             (true, "") => "ran out of memory; it has no limit, so its node or pod had none left".to_owned(),
             (true, limit) => format!("ran out of memory at its limit of {limit}"),
+            // The runtime does not always notice that it was the kernel that killed it.
+            (false, limit) if self.code == 137 && !limit.is_empty() => {
+                format!("exited with 137 ({}), as it would at its memory limit of {limit}", self.reason)
+            }
             (false, _) => format!("exited with {} ({})", self.code, self.reason),
         }
     }

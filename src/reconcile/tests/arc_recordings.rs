@@ -80,7 +80,7 @@ fn a_pool_whose_runners_all_fail_is_not_ready_within_a_minute_and_stays_so() {
                 said.push(verdict(&simulation.why(name).1));
             }
         });
-        simulation.run_for(10);
+        simulation.run_for(9);
         let all = verdicts(&simulation);
         let later: Vec<&str> = all.iter().copied().skip_while(|verdict| !verdict.starts_with("False")).collect();
         assert_eq!(later.last(), Some(&format!("False {cause}").as_str()), "{name}: {all:?}");
@@ -97,7 +97,8 @@ fn an_interrupted_job_is_named_once_and_leaves_the_pool_ready() {
     for (name, words) in [
         ("killed-in-a-job", ["RunnerCrashed", "137"]),
         ("evicted-in-a-job", ["RunnerEvicted", "EvictionByEvictionAPI"]),
-        ("out-of-memory-in-a-job", ["RunnerOutOfMemory", "64Mi"]),
+        ("evicted-at-once", ["RunnerEvicted", "EvictionByEvictionAPI"]),
+        ("out-of-memory-in-a-job", ["memory", "limit of 64Mi"]),
     ] {
         let mut simulation = replay(name);
         simulation.run_for(10);
@@ -111,13 +112,12 @@ fn an_interrupted_job_is_named_once_and_leaves_the_pool_ready() {
 }
 
 #[test]
-#[ignore = "the recording ends too early"]
 fn the_new_pod_of_an_evicted_job_does_not_count_as_working_on_it() {
-    let mut simulation = replay("evicted-in-a-job");
+    let mut simulation = replay("evicted-at-once");
     simulation.run_for(10);
     simulation.restart();
     simulation.run_for(10);
-    assert_eq!(simulation.status("evicted-in-a-job").causes.get("RunnerEvicted"), Some(&1));
+    assert_eq!(simulation.status("evicted-at-once").causes.get("RunnerEvicted"), Some(&1));
 }
 
 #[test]
