@@ -186,6 +186,7 @@ fn an_umbrella_chart_gives_the_key_and_the_version() {
     let run = check_folder(&[("Chart.yaml", chart), ("values.yaml", values), ("prod.yaml", "linux: {maxRuners: 1}")]);
     assert_eq!(run.places(), ["prod.yaml:1 api/unknown-field", "values.yaml:5 chart/dropped"]);
     assert_eq!(check("gha-runner-scale-set:\n  minRunner: 1").places(), ["<stdin>:2 api/unknown-field"]);
+    assert_eq!(check_folder(&[("Chart.yaml", chart), ("values.yaml", HEAD)]).places(), ["values.yaml:1 chart/dropped"]);
     let under_an_alias = "linux:\n  githubConfigUrl: acme\n  githubConfigSecret: gh\n  own: 1";
     assert_eq!(check(under_an_alias).places(), ["<stdin>:2 runner/github-url!"]);
 }

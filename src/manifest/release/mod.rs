@@ -152,7 +152,7 @@ impl Finder<'_> {
                 values: scale_set.values,
                 extent: layers.extent.max(scale_set.extent),
                 notes: layers.notes.iter().cloned().chain(note).collect(),
-                findings: layers.findings.clone(),
+                findings: layers.findings.iter().cloned().chain(chart.misplaced(&layers.values)).collect(),
             });
         }
         self.found.problems.extend(layers.problems);

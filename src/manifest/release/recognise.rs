@@ -2,8 +2,12 @@
 
 use super::Extent;
 use crate::manifest::files::File;
-use crate::manifest::{Node, fields};
+use crate::manifest::{Located, Node, fields};
 use crate::model::annotations::RUNNER;
+use crate::model::catalog::Rule;
+use crate::model::field::FieldPath;
+use crate::model::finding::Finding;
+use crate::model::text::quote;
 use crate::systems::chart;
 
 /// The chart that gets the values.
@@ -53,6 +57,18 @@ impl Chart {
             (one.text("alias").unwrap_or(chart::NAME).to_owned(), one.get("version").and_then(Node::scalar_text))
         });
         Some(Self::Umbrella(keys.collect()))
+    }
+
+    /// A warning if ARC's values stand at the top of an umbrella chart's, where its dependency never sees them.
+    pub fn misplaced(&self, values: &Node) -> Option<Located> {
+        let Self::Umbrella(dependencies) = self else { return None };
+        let (key, _) =
+            dependencies.first().filter(|_| dependencies.iter().all(|(key, _)| values.get(key).is_none()))?;
+        let entry = values.entries().iter().find(|entry| chart::is_own_key(&entry.key))?;
+        let message = "Helm gives a dependency only the values below its name, so ARC's chart gets none of these";
+        let fix = format!("put them below {}", quote(key));
+        let finding = Finding::new(Rule::ChartDrops, FieldPath::default().key(&entry.key), message, fix);
+        Some(Located::at(values, finding, entry.key_span.clone()))
     }
 
     pub fn scale_sets<'a>(&'a self, values: &'a Node) -> Vec<ScaleSet<'a>> {
