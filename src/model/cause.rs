@@ -110,7 +110,7 @@ causes! {
     QuotaExceeded Creation "A ResourceQuota is full" "Wait for runners to finish, or raise the quota."
     DependencyMissing Creation "The pod's ServiceAccount, PriorityClass or RuntimeClass does not exist" "Create it, or correct its name in the template."
     NotRegistered Creation "No pod and no registration after 2 minutes" "Read the ARC controller's log, and check its GitHub credentials."
-    RunnerFailed Creation "ARC gave up on the runner for another reason" "Read the EphemeralRunner's status and the ARC controller's log."
+    RunnerFailed Creation "Its controller gave up on the runner for another reason" "Read the EphemeralRunner's status and the ARC controller's log."
     ProvisioningFailed Creation "Kueue's ProvisioningRequest failed" "Check the ProvisioningRequestConfig and the cluster autoscaler."
     WebhookFailed Creation "The API server cannot call an admission webhook for the pod" "Repair the webhook that the evidence names, or exempt the runners from it."
 
@@ -126,6 +126,7 @@ causes! {
     VolumeNotProvisioned Stalled "The pod's claim cannot be provisioned" "Check the claim's storageClassName, and that class's provisioner."
     NotAdmissible Stalled "Kueue will never admit the workload" "Correct the queue's name, or the requests or the ClusterQueue's quota."
     WorkloadDeactivated Stalled "Kueue has given up on the workload" "Correct what the evidence names, then set the Workload's spec.active to true."
+    PodGroupIncomplete Stalled "A Kueue pod group keeps its quota, and waits for a failed or deleted member to be replaced" "Create a replacement pod in the group, or delete the group's Workload."
 
     ScaleSetNotRegistered Pool "ARC has not registered the scale set with GitHub after 2 minutes" "Check githubConfigUrl, githubConfigSecret and runnerGroup; the ARC controller's log has GitHub's answer."
     ListenerFailing Pool "The listener keeps ending, or cannot start" "Read the listener's last words, and check the GitHub credentials and listenerTemplate."

@@ -59,6 +59,8 @@ pub struct Diagnosis {
     pub progress: Option<&'static str>,
     /// A healthy pool shows this too, for a moment. It is listed, but draws no Event and leaves the pool ready.
     pub tentative: bool,
+    /// It tells of work that is over. It is recorded, and blocks nothing.
+    pub is_past: bool,
     /// Takes the place of the cause's own advice.
     pub advice: Option<String>,
 }
@@ -72,6 +74,7 @@ impl Diagnosis {
             since,
             progress: None,
             tentative: false,
+            is_past: false,
             advice: None,
         }
     }

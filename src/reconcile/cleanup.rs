@@ -6,7 +6,7 @@ use super::Runner;
 use crate::config::{Cleanup, CleanupMode};
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::after;
-use crate::systems::{self, RemovalMethod};
+use crate::systems::RemovalMethod;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CleanupDecision {
@@ -36,7 +36,6 @@ impl Runner {
         let Some(diagnosis) = self.diagnosis() else { return CleanupDecision::Kept("it is not blocked") };
         let (ownership, class) = (&self.ownership, diagnosis.cause.class());
         let metas = || ownership.lineage().map(|owner| &owner.meta).chain([self.meta()]);
-        let spared = || systems::named(ownership.pool.system)?.spares(&self.facts(), diagnosis);
         let why = match ownership.removal {
             _ if matches!(class, Class::Died | Class::Stalled | Class::Pool) => "this cause is only reported",
             _ if self.job().is_some() => "it has a job",
@@ -51,7 +50,8 @@ impl Runner {
             _ if diagnosis.cause == Cause::RunnerFinished && !ownership.ends_finished => {
                 "its controller deals with a finished runner"
             }
-            _ if let Some(why) = spared() => why,
+            RemovalMethod::DeletePod if let Some(why) = self.pod().and_then(|pod| pod.undeletable) => why,
+            _ if let Some(why) = self.spared => why,
             _ if metas().any(|meta| meta.cleanup_off) => "an annotation switches clean-up off",
             _ if cleanup.mode == CleanupMode::Off => "clean-up is off",
             _ => match cleanup.grace(diagnosis.cause) {

@@ -33,7 +33,7 @@ pub struct Notice {
     /// The name of the runner, unless it is about the pool.
     pub runner: Option<CompactString>,
     pub text: String,
-    /// The runner's owner, its pod and its queue's entry.
+    /// The runner's owner, its pod, its queue's entry and what it is a part of.
     pub objects: Vec<Id>,
     /// For a runner's failure: its cause and evidence.
     pub failure: Option<(Cause, String)>,
@@ -77,11 +77,12 @@ impl Notice {
         // An Event outlasts its object, so a pod that has gone gets one too where no owner can.
         let has_lived = runner.last_pod().filter(|pod| owner.is_none() && !pod.phase.is_empty());
         let pod = runner.pod().or(has_lived).map(|pod| &pod.meta.id);
-        let entry = runner.queue_entry.as_ref().map(|entry| &entry.meta.id);
+        let [entry, whole] =
+            [&runner.queue_entry, &runner.ownership.part_of].map(|it| it.as_ref().map(|it| &it.meta.id));
         Self {
             id,
             runner: Some(runner.meta().id.name.clone()),
-            objects: [owner, pod, entry].into_iter().flatten().cloned().collect(),
+            objects: [owner, pod, entry, whole].into_iter().flatten().cloned().collect(),
             subject: Some(Uid::clone(&runner.meta().id.uid)),
             ..Self::about_pool(reason, topic, text, now)
         }

@@ -30,6 +30,8 @@ const CONTROLLER_TURN: SignedDuration = SignedDuration::from_secs(10);
 const NEWS_LIFE: SignedDuration = SignedDuration::from_mins(10);
 /// Runners that start this close together are one batch, of which some may show their job too late.
 const BATCH: SignedDuration = SignedDuration::from_secs(10);
+/// Where no object shows whether a runner had a job, the end of the log of a run this short does.
+const BRIEF_RUN: SignedDuration = SignedDuration::from_mins(1);
 /// Of each kind of action. Carrying one out leads to a new plan, which has the next.
 const MOST_ACTIONS: usize = 32;
 
@@ -328,9 +330,12 @@ fn unseen(resources: &str) -> Readiness {
     Readiness::unseen(&format!("{resources} cannot be read, so nothing is known of its runners"))
 }
 
-/// Only the log of a listener, or of a runner that is known to have had no job, is ever read.
+/// Only the log of a listener, or of a runner that had no job, is ever read.
 fn read_log(runner: &Runner, diagnosis: &Diagnosis) -> Option<Action> {
-    let had_no_job = diagnosis.cause == Cause::RunnerExitedEarly && runner.ownership.exits == Exits::AfterKnownJob;
+    let (started, ended) = runner.ran;
+    let was_brief = started.zip(ended).is_some_and(|(started, ended)| ended.duration_since(started) <= BRIEF_RUN);
+    let had_no_job =
+        diagnosis.cause == Cause::RunnerExitedEarly && (runner.ownership.exits == Exits::AfterKnownJob || was_brief);
     let pod = runner.pod().filter(|_| had_no_job || diagnosis.cause == Cause::ListenerFailing)?;
     Some(Action::ReadLog { pod: pod.meta.id.clone(), container: runner.ownership.runner_container?.into() })
 }

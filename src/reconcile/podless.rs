@@ -53,6 +53,7 @@ impl RunnerDiagnoser<'_> {
         runner.state = self.conclude(&mut runner, state)?;
         if let State::Blocked(diagnosis) = &mut runner.state {
             name_webhook(diagnosis);
+            runner.is_past = diagnosis.is_past;
         }
         Some(runner)
     }

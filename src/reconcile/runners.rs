@@ -1,5 +1,6 @@
 //! The state of each of a pool's runners: its pod's diagnosis, its earlier pods' failures, and its system's last word.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -12,10 +13,10 @@ use crate::config::Config;
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::Clock;
 use crate::model::diagnosis::{Diagnosis, State};
-use crate::model::observed::{Container, Event, Pod, claim_key};
+use crate::model::observed::{Container, Event, Owner, Pod, claim_key};
 use crate::model::text;
 use crate::store::{DENIED_FOR, DEPARTED_FOR, PoolSnapshot};
-use crate::systems::{self, Duty, Ownership};
+use crate::systems::{self, Duty, Ownership, Surroundings};
 
 /// How long a failed pod counts where its controller keeps it only for its logs.
 const RECENT_FAILURE_WINDOW: SignedDuration = SignedDuration::from_mins(2);
@@ -63,7 +64,24 @@ pub fn diagnose_runners(snapshot: &PoolSnapshot<'_>, state: &PoolState, config: 
         runners.extend(ownership.map(|ownership| Runner::new(ownership, Subject::Gone(Arc::clone(pod)), state)));
     }
     runners.sort_by(|a, b| (a.identity().created, &a.meta().id.name).cmp(&(b.identity().created, &b.meta().id.name)));
+    ask_what_is_spared(&mut runners, snapshot, clock);
     runners
+}
+
+/// `runners` are oldest first.
+fn ask_what_is_spared(runners: &mut [Runner], snapshot: &PoolSnapshot<'_>, clock: &Clock) {
+    let Some(system) = systems::named(snapshot.pool.system) else { return };
+    let states: LazyCell<HashMap<&str, &State>, _> = LazyCell::new(|| {
+        runners.iter().filter_map(|it| Some((&*it.ownership.owner.as_ref()?.meta.id.uid, &it.state))).collect()
+    });
+    let state_of = |owner: &Owner| states.get(&*owner.meta.id.uid).copied();
+    let around = Surroundings { objects: snapshot.store, state_of: &state_of, clock };
+    let ask = |runner: &Runner| system.spares(&runner.facts(), runner.diagnosis()?, &around);
+    let answers: Vec<Option<&'static str>> = runners.iter().map(ask).collect();
+    drop(states);
+    for (runner, spared) in runners.iter_mut().zip(answers) {
+        runner.spared = spared;
+    }
 }
 
 impl RunnerDiagnoser<'_> {
@@ -93,7 +111,7 @@ impl RunnerDiagnoser<'_> {
             ..Runner::new(ownership, subject, State::Done)
         };
         runner.state = self.conclude(&mut runner, Some(state)).unwrap_or(State::Done);
-        runner.is_past = self.is_past(&runner, pod);
+        runner.is_past = runner.diagnosis().is_some_and(|it| it.is_past) || self.is_past(&runner, pod);
         Some(runner)
     }
 

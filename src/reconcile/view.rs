@@ -47,6 +47,8 @@ pub struct Runner {
     pub(super) denied: bool,
     /// Its diagnosis is that of an earlier pod, which was recorded then.
     pub(super) repeats: bool,
+    /// Why its system wants it left alone.
+    pub(super) spared: Option<&'static str>,
     /// Its pod has ended and is only kept for its logs, so it holds nothing up.
     pub is_past: bool,
 }
@@ -73,6 +75,7 @@ impl Runner {
             replaceable: false,
             denied: false,
             repeats: false,
+            spared: None,
             is_past: false,
         }
     }

@@ -20,7 +20,8 @@ pub use self::fingerprint::fingerprint;
 pub use self::health::{Effect, LastWords, PoolFacts, PoolHealth, PoolRunner, Suspicion};
 pub use self::ownership::{Duty, Exits, Ownership, Pool, PoolKey, RemovalMethod};
 pub use self::reconciliation::{
-    Objects, Reconciliation, RunnerFacts, Watched, is_watched, link_label, named, observe, place, shares_name_with_pod,
+    Objects, Reconciliation, RunnerFacts, Surroundings, Watched, is_watched, link_label, named, observe, place,
+    shares_name_with_pod,
 };
 pub use self::template::{Object, Role, Template, template_root};
 use crate::config::Config;

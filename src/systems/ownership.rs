@@ -95,6 +95,8 @@ pub struct Ownership {
     pub owner: Option<Arc<Owner>>,
     /// The object whose template a replacement would be made from.
     pub template_owner: Option<Arc<Owner>>,
+    /// A larger piece of work that its owner is a part of, and that gets its Events too.
+    pub part_of: Option<Arc<Owner>>,
     pub removal: RemovalMethod,
     /// If removing it brings a replacement: what it shares with that replacement and with no other runner of the pool.
     pub replacement_group: Option<Uid>,
@@ -124,6 +126,7 @@ impl Ownership {
             provisional: false,
             owner: None,
             template_owner: None,
+            part_of: None,
             removal,
             replacement_group: None,
             runner_container: None,
@@ -143,9 +146,9 @@ impl Ownership {
         Self { provisional: claims_owner, ..Self::reported(Pool::loose(system, object), why) }
     }
 
-    /// The owner, the owner of its template and the pool, as far as they exist.
+    /// The owner, the owner of its template, what it is a part of and the pool, as far as they exist.
     pub fn lineage(&self) -> impl Iterator<Item = &Arc<Owner>> {
-        [&self.owner, &self.template_owner, &self.pool.object].into_iter().flatten()
+        [&self.owner, &self.template_owner, &self.part_of, &self.pool.object].into_iter().flatten()
     }
 
     /// What a removal does, for a sentence.

@@ -80,7 +80,12 @@ pub trait Reconciliation: System {
     }
 
     /// Why a runner must be left alone although its cause allows a removal.
-    fn spares(&self, _runner: &RunnerFacts<'_>, _diagnosis: &Diagnosis) -> Option<&'static str> {
+    fn spares(
+        &self,
+        _runner: &RunnerFacts<'_>,
+        _diagnosis: &Diagnosis,
+        _around: &Surroundings<'_>,
+    ) -> Option<&'static str> {
         None
     }
 
@@ -157,6 +162,14 @@ pub struct RunnerFacts<'a> {
     pub pod_is_gone: bool,
     /// The entry under which a queue holds it.
     pub queue_entry: Option<&'a Owner>,
+}
+
+/// What else a decision about one runner may depend on.
+pub struct Surroundings<'a> {
+    pub objects: &'a dyn Objects,
+    /// The state of the newest runner that another owner of the pool has.
+    pub state_of: &'a dyn Fn(&Owner) -> Option<&'a State>,
+    pub clock: &'a Clock,
 }
 
 /// The system of this name, whether it is on or not.

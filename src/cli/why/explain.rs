@@ -117,14 +117,15 @@ fn pool(reading: &Reading, key: &PoolKey, namespace: &str, name: Option<&str>, c
     let object = view.pool.object.as_ref().map(|object| &object.meta.id);
     let runner_name = name.filter(|name| key.name != *name && object.is_none_or(|id| id.name != *name));
     let is_shown = |runner: &Runner| {
-        let owner = runner.ownership.owner.as_ref().map(|owner| &owner.meta);
-        runner_name.is_none_or(|name| owner.into_iter().chain([runner.meta()]).any(|meta| meta.id.name == name))
+        let owners =
+            [&runner.ownership.owner, &runner.ownership.part_of].into_iter().flatten().map(|owner| &owner.meta);
+        runner_name.is_none_or(|name| owners.chain([runner.meta()]).any(|meta| meta.id.name == name))
     };
     let has_news = |runner: &Runner| runner.takes_jobs() || runner.diagnosis().is_some();
     let is_worth_showing = object.is_some() || view.runners.iter().any(has_news) || report.is_some();
     let is_named =
         view.runners.iter().any(is_shown) || snapshot.owners.iter().any(|owner| Some(&*owner.meta.id.name) == name);
-    if !is_worth_showing || (runner_name.is_some() && !is_named) {
+    if !(if runner_name.is_some() { is_named } else { is_worth_showing }) {
         return None;
     }
 

@@ -35,6 +35,8 @@ pub struct Pod {
     pub queue_managed: bool,
     /// Its containers wait for a signal before they do any work, so one that runs is not working. Its CI system sets this.
     pub awaits_signal: bool,
+    /// Why deleting it would not help. Any system may set this.
+    pub undeletable: Option<&'static str>,
     /// Empty if it has none, or only its status shows that it has one.
     pub node: CompactString,
     pub has_node: bool,
@@ -80,6 +82,7 @@ impl Pod {
             released: None,
             queue_managed: false,
             awaits_signal: false,
+            undeletable: None,
             node: spec["nodeName"].text().into(),
             has_node,
             node_coming: !status["nominatedNodeName"].text().is_empty()

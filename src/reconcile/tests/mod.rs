@@ -2,10 +2,14 @@
 
 mod arc_recordings;
 mod fixtures;
+mod kueue;
+mod legacy_arc;
 mod pools;
 mod simulation;
 mod states;
 mod stuck_pods;
+mod tekton;
+mod variations;
 
 use std::path::PathBuf;
 

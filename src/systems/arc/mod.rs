@@ -2,7 +2,7 @@
 
 pub(super) mod admission;
 pub mod chart;
-mod last_words;
+pub(super) mod last_words;
 mod pool_health;
 mod reconciliation;
 mod release;

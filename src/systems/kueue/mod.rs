@@ -2,6 +2,7 @@
 
 mod admission;
 mod reconciliation;
+mod workload;
 
 use crate::systems::System;
 

@@ -3,6 +3,7 @@
 mod admission;
 mod build;
 mod parts;
+mod pool_health;
 mod reconciliation;
 
 use crate::systems::System;

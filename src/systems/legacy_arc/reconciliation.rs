@@ -5,12 +5,16 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::LegacyArc;
+use super::pool_health::{self, Demand};
 use crate::model::annotations::RUNNER;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::{self, Job, Owner, Pod, Uid};
+use crate::model::text;
+use crate::systems::arc::last_words;
 use crate::systems::{
-    Exits, Objects, Ownership, Pool, Reconciliation, RemovalMethod, Role, System, Watched, fingerprint,
+    Exits, LastWords, Objects, Ownership, Pool, PoolFacts, PoolHealth, Reconciliation, RemovalMethod, Role, System,
+    Watched, fingerprint,
 };
 
 impl Reconciliation for LegacyArc {
@@ -31,9 +35,8 @@ impl Reconciliation for LegacyArc {
         match owner.meta.id.kind {
             Kind::Runner => {
                 owner.template = fingerprint(&[spec]).into();
-                let run = status["workflow"]["runID"].message();
-                if !run.is_empty() && status["phase"] == "Running" {
-                    owner.job = Some(Box::new(Job { description: format!("the job of run {run}").into() }));
+                if status["phase"] == "Running" {
+                    owner.job = describe_job(&status["workflow"]).map(Box::new);
                 }
                 owner.unregistered = status["registration"]["token"].text().is_empty();
                 owner.note = Some((status["reason"].message().into(), status["message"].message().into()));
@@ -48,6 +51,7 @@ impl Reconciliation for LegacyArc {
                     .filter(|(key, _)| !matches!(key.as_str(), "replicas" | "effectiveTime"));
                 let settings = settings.map(|(key, value)| (key.clone(), value.clone())).collect();
                 owner.template = fingerprint(&[&settings]).into();
+                owner.details = Some(Arc::new(Demand::read(spec)));
             }
         }
     }
@@ -79,11 +83,13 @@ impl Reconciliation for LegacyArc {
             }
             _ => return None,
         };
+        // A StatefulSet would bring its deleted pod back, after ARC had added a second StatefulSet in its place.
+        let removal =
+            if owner.meta.id.kind == Kind::StatefulSet { RemovalMethod::DeleteOwner } else { RemovalMethod::DeletePod };
         let placement = match top {
-            Some(top) if self.is_pool(top) => Ownership {
-                replacement_group: Some(Uid::default()),
-                ..Ownership::ended(Pool::of(top), RemovalMethod::DeletePod)
-            },
+            Some(top) if self.is_pool(top) => {
+                Ownership { replacement_group: Some(Uid::default()), ..Ownership::ended(Pool::of(top), removal) }
+            }
             None if owner.meta.controller.is_none() => Ownership::reported(
                 Pool::loose(self.name(), &owner.meta),
                 "ARC would delete this hand-written Runner with its pod",
@@ -111,4 +117,25 @@ impl Reconciliation for LegacyArc {
     fn parent<'a>(&self, owner: &Owner, objects: &'a dyn Objects) -> Option<&'a Arc<Owner>> {
         objects.controller(&owner.meta, Kind::RunnerDeployment)
     }
+
+    fn diagnose_pool(&self, pool: &PoolFacts<'_>) -> PoolHealth {
+        PoolHealth { suspicions: pool_health::unmade_runners(pool).into_iter().collect(), ..PoolHealth::default() }
+    }
+
+    fn read_log(&self, log: &str) -> LastWords {
+        last_words::read(log)
+    }
+}
+
+/// The runner's job hooks write this, where ARC's `runner.statusUpdateHook` is on.
+fn describe_job(workflow: &Value) -> Option<Job> {
+    let field = |key: &str| Some(text::excerpt(workflow[key].text(), 120)).filter(|text| !text.is_empty());
+    let run = field("runID")?;
+    let parts = [
+        Some(field("job").map_or_else(|| "a job".to_owned(), |job| format!("job \"{job}\""))),
+        field("repository").map(|repository| format!("repository {repository}")),
+        field("name").map(|name| format!("workflow {name}")),
+        Some(format!("run {run}")),
+    ];
+    Some(Job { description: parts.into_iter().flatten().collect::<Vec<_>>().join(", ").into() })
 }

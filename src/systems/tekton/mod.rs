@@ -1,7 +1,9 @@
 //! Tekton: PipelineRuns make TaskRuns, each with one pod.
 
 mod admission;
+mod cancel;
 mod reconciliation;
+mod runs;
 
 use crate::systems::System;
 use crate::systems::{PodLabel, Role};

@@ -74,3 +74,26 @@ fn failures_reach_the_workload_and_a_failed_provisioning_the_report() {
     let causes = json!({"ProvisioningFailed": 1, "QuotaExceeded": 1, "RegistryThrottled": 1, "SubPathFailed": 1});
     env.await_report("labelled.runners", &json!({"blocked": 4, "causes": causes}));
 }
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn work_that_is_never_admitted_and_a_stuck_member_of_a_pod_group_are_only_reported() {
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
+    workload(api, &api.create(&labelled_job("lost", &json!({"suspend": true}))));
+    let condition = json!({
+        "type": "QuotaReserved", "status": "False", "reason": "Misconfigured",
+        "message": "LocalQueue ci doesn't exist", "lastTransitionTime": seconds_ago(0),
+    });
+    api.patch_status("Workload", "lost", &json!({"conditions": [condition]}));
+    let labels = json!({"kueue.x-k8s.io/managed": "true", "kueue.x-k8s.io/pod-group-name": "group"});
+    api.create(&labelled_pod("member", &json!({"metadata": {"labels": labels}})));
+    kubelet::image_missing(api, "member");
+
+    for kind in ["Job", "Workload"] {
+        env.await_event(kind, "lost", "StartBlocked", &["NotAdmissible", "LocalQueue ci doesn't exist"]);
+    }
+    env.await_event("Pod", "member", "StartBlocked", &["ImageNotFound"]);
+    env.barrier();
+    assert_eq!(env.removed(), [""; 0]);
+}

@@ -122,5 +122,5 @@ fn a_runner_sets_failures_come_through_its_stateful_sets() {
     env.await_event("RunnerSet", "linux", "FailedCreate", &["QuotaExceeded"]);
     env.await_condition("RunnerReport", "linux.runnerset", "PodsCreated", "False");
     env.barrier();
-    assert_eq!(env.removed(), ["pods/linux-a-0"]);
+    assert_eq!(env.removed(), ["statefulsets/linux-a"], "a StatefulSet would bring a deleted pod back");
 }

@@ -2,13 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::fakes::{IMAGE, TestEnv, kubelet, owned_by, pod, seconds_ago};
-use crate::support::{Api, text};
+use super::fakes::{IMAGE, TestEnv, kubelet, name_of, owned_by, pod, seconds_ago};
+use crate::support::{Api, merged, text};
+
+fn task_run(name: &str) -> Value {
+    json!({"kind": "TaskRun", "metadata": {"name": name}, "spec": {"taskRef": {"name": "build"}}})
+}
 
 /// A running TaskRun and its pod, `<name>-pod`.
 fn run(api: &Api, name: &str, outcome: fn(&Api, &str)) {
+    start(api, &task_run(name), outcome);
+}
+
+fn start(api: &Api, task_run: &Value, outcome: fn(&Api, &str)) {
+    let name = name_of(task_run);
     let pod_name = format!("{name}-pod");
-    api.create(&json!({"kind": "TaskRun", "metadata": {"name": name}, "spec": {"taskRef": {"name": "build"}}}));
+    api.create(task_run);
     let conditions = json!([{"type": "Succeeded", "status": "Unknown", "reason": "Pending"}]);
     let run = api.patch_status("TaskRun", name, &json!({"podName": pod_name, "conditions": conditions}));
     let steps = ["step-clone", "step-build"].map(|name| json!({"name": name, "image": IMAGE}));
@@ -23,7 +32,12 @@ fn a_run_is_cancelled_for_a_lasting_cause_and_never_for_a_transient_one() {
     let env = TestEnv::new(&json!({"cleanup": {"grace": {"transient": "1s"}}}));
     run(&env.api, "throttled", kubelet::throttled);
     run(&env.api, "sub-path", kubelet::sub_path_failed);
-    run(&env.api, "working", kubelet::sidecar_image_missing);
+    run(&env.api, "working", |api, pod| {
+        // Without this signal, the first step's container would only be waiting.
+        api.patch("Pod", pod, &json!({"metadata": {"annotations": {"tekton.dev/ready": "READY"}}}));
+        kubelet::sidecar_image_missing(api, pod);
+    });
+    run(&env.api, "second-step", kubelet::sidecar_image_missing);
     run(&env.api, "unmounted", kubelet::secret_not_mounted);
 
     for (name, cause) in
@@ -37,7 +51,57 @@ fn a_run_is_cancelled_for_a_lasting_cause_and_never_for_a_transient_one() {
     assert_eq!(cancelled["status"]["conditions"][0]["status"], "Unknown");
     env.await_event("RunnerReport", "tekton.runners", "CleanedUp", &["SecretMissing"]);
     env.barrier();
-    assert_eq!(env.removed(), ["taskruns/unmounted"]);
+    assert_eq!(env.removed(), ["taskruns/second-step", "taskruns/unmounted"]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_task_is_cancelled_only_if_its_pipeline_fails_anyway_and_that_is_told_why() {
+    let env = TestEnv::new(&json!({}));
+    let api = &env.api;
+    let optional = json!({"metadata": {"annotations": {"pipeline.tekton.dev/pipeline-task-on-error": "continue"}}});
+    for (name, changes, sibling_status) in [
+        ("doomed", json!({}), "True"),
+        ("optional", optional, "True"),
+        ("retried", json!({"spec": {"retries": 1}}), "True"),
+        ("provided", json!({}), "Unknown"),
+    ] {
+        api.create(
+            &json!({"kind": "PipelineRun", "metadata": {"name": name}, "spec": {"pipelineRef": {"name": "ci"}}}),
+        );
+        let [stuck, sibling] = ["stuck", "sibling"].map(|task| format!("{name}-{task}"));
+        let children =
+            [&stuck, &sibling].map(|name| json!({"apiVersion": "tekton.dev/v1", "kind": "TaskRun", "name": name}));
+        let conditions =
+            |status| json!([{"type": "Succeeded", "status": status, "lastTransitionTime": seconds_ago(60)}]);
+        let status = json!({"childReferences": children, "conditions": conditions("Unknown")});
+        let pipeline = api.patch_status("PipelineRun", name, &status);
+        api.create(&owned_by(&pipeline, task_run(&sibling)));
+        api.patch_status(
+            "TaskRun",
+            &sibling,
+            &json!({"podName": "elsewhere", "conditions": conditions(sibling_status)}),
+        );
+        start(api, &owned_by(&pipeline, merged(task_run(&stuck), &changes)), kubelet::secret_not_mounted);
+        env.await_event("PipelineRun", name, "StartBlocked", &["SecretMissing", &stuck]);
+    }
+    env.await_event("PipelineRun", "doomed", "CleanedUp", &["cancel the TaskRun", "absent"]);
+    env.barrier();
+    assert_eq!(env.removed(), ["taskruns/doomed-stuck"]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_run_whose_pod_is_refused_gets_an_event() {
+    let env = TestEnv::new(&json!({}));
+    let message = r#"TaskRun Pod exceeded available resources: pods "waits-pod" is forbidden: exceeded quota: pods"#;
+    let refused =
+        json!({"type": "Succeeded", "status": "Unknown", "reason": "ExceededResourceQuota", "message": message});
+    env.api.create(&task_run("waits"));
+    env.api.patch_status("TaskRun", "waits", &json!({"podName": "", "conditions": [refused]}));
+
+    env.await_event("TaskRun", "waits", "FailedCreate", &["QuotaExceeded", "exceeded quota: pods"]);
+    env.await_report("tekton.runners", &json!({"blocked": 1}));
 }
 
 #[test]

@@ -6,7 +6,9 @@ use std::process::Output;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::fakes::{Fault, Proxy, ScaleSet, TestEnv, kubelet, labelled_pod, mount_without_volume};
+use super::fakes::{
+    Fault, Proxy, ScaleSet, TestEnv, kubelet, labelled_pod, mount_without_volume, owned_by, seconds_ago,
+};
 use crate::support::{Api, Cluster, Gate, Scratch, eventually, items, text};
 
 /// A user whose default namespace is that of `api`.
@@ -144,4 +146,23 @@ fn a_missing_permission_narrows_the_answer_and_is_named() {
     let unread = |arguments| reader.json(arguments)["unread"].take();
     assert!(items(&unread(&[])).contains(&json!("events")) && !items(&unread(&[])).contains(&json!("pods")));
     assert!(items(&unread(&["-A"])).contains(&json!("pods")));
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn it_finds_a_run_that_never_had_a_pod_by_its_own_name_and_by_its_pipelines() {
+    let api = Cluster::shared().namespace("runners");
+    let pipeline = json!({"kind": "PipelineRun", "metadata": {"name": "ci"}, "spec": {"pipelineRef": {"name": "ci"}}});
+    let run = json!({"kind": "TaskRun", "metadata": {"name": "ci-build"}, "spec": {"taskRef": {"name": "build"}}});
+    api.create(&owned_by(&api.create(&pipeline), run));
+    let message =
+        r#"failed to create task run pod "ci-build": translating TaskSpec to Pod: serviceaccounts "nope" not found"#;
+    let failed = json!({"type": "Succeeded", "status": "False", "reason": "PodCreationFailed", "message": message});
+    let status = json!({"podName": "", "conditions": [failed], "completionTime": seconds_ago(3600)});
+    api.patch_status("TaskRun", "ci-build", &status);
+
+    let reader = Reader::new(&api, &["*"]);
+    for name in ["ci-build", "ci"] {
+        assert_has(&reader.text(&[name]), &["0 blocked", "DependencyMissing", "serviceaccounts \"nope\" not found"]);
+    }
 }
