@@ -151,8 +151,10 @@ impl AdmittedObject {
         // A label that is not valid has a finding at the field that it comes from.
         let mut labels = owner.system.added_labels(&owner.settings, namespace);
         labels.retain(|key, value| Syntax::QualifiedName.accepts(key) && Syntax::LabelValue.accepts(value));
-        let mut pod =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "dry-run-", "labels": labels}});
+        let mut added = owner.system.added_annotations(&owner.settings);
+        added.retain(|key, _| Syntax::QualifiedName.accepts(key));
+        let metadata = json!({"generateName": "dry-run-", "labels": labels, "annotations": added});
+        let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata});
         json_patch::merge(&mut pod, &template.pod);
         json_patch::merge(&mut pod, &json!({"metadata": {"annotations": {annotations::DRY_RUN: "true"}}}));
         if let Some(policy) = mutate::new_policy(&parsed, config).filter(|_| template.role.has_own_policy()) {

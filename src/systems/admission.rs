@@ -55,6 +55,11 @@ pub trait Admission: System {
         Map::new()
     }
 
+    /// The same for annotations, by which injectors are often asked for a sidecar or a volume.
+    fn added_annotations(&self, _object: &Object) -> Map {
+        Map::new()
+    }
+
     /// The findings in the object's settings that depend on other objects.
     fn check_references(&self, _object: &Object, _lookups: &Lookups<'_>) -> Vec<Finding> {
         Vec::new()

@@ -22,6 +22,15 @@ fn the_pod_has_the_labels_that_arc_adds() {
 }
 
 #[test]
+fn the_pod_has_the_annotations_that_its_runner_passes_on() {
+    let mut object = yaml("spec: {ephemeralRunnerMetadata: {annotations: {inject: ca, own: a, 'a b': c}}}");
+    object["spec"]["template"] = spec("");
+    object["spec"]["template"]["metadata"] = yaml("annotations: {own: b}");
+    let pod = request(Kind::AutoscalingRunnerSet, object).trial("ci", &Config::default()).unwrap();
+    assert_eq!(pod["metadata"]["annotations"], json!({"inject": "ca", "own": "b", "runner-gate.io/dry-run": "true"}));
+}
+
+#[test]
 fn pod_security_does_not_deny_what_it_may_exempt() {
     let validation = scale_set(&spec("runtimeClassName: kata"));
     let judged = |answers: &[Answer], config: &str| {

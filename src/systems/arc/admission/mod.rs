@@ -46,10 +46,7 @@ impl Admission for ScaleSets {
         let mut labels = Map::new();
         if object.kind == Kind::AutoscalingRunnerSet {
             let spec = &object.json["spec"];
-            for key in ["ephemeralRunnerMetadata", "ephemeralRunnerSetMetadata"] {
-                let written = spec[key]["labels"].as_object().into_iter().flatten();
-                labels.extend(written.map(|(key, value)| (key.into(), value.text().into())));
-            }
+            labels.extend(inherited(spec, "labels"));
             labels.extend(object.metadata.labels.clone());
             labels.extend(config_url::labels(spec["githubConfigUrl"].text()));
             let pool = POOL_LABELS.into_iter().zip([namespace, &object.metadata.name]);
@@ -64,6 +61,10 @@ impl Admission for ScaleSets {
             labels.insert("app.kubernetes.io/component".into(), "runner".into());
         }
         labels
+    }
+
+    fn added_annotations(&self, object: &Object) -> Map {
+        inherited(&object.json["spec"], "annotations")
     }
 
     fn check_references(&self, object: &Object, lookups: &Lookups<'_>) -> Vec<Finding> {
@@ -87,6 +88,12 @@ impl Admission for ScaleSets {
             _ => None,
         }
     }
+}
+
+/// The `labels` or `annotations` that `spec` gives the objects between it and its pods, from which the pods inherit them.
+fn inherited(spec: &Value, field: &str) -> Map {
+    let maps = ["ephemeralRunnerMetadata", "ephemeralRunnerSetMetadata"].map(|key| spec[key][field].as_object());
+    maps.into_iter().flatten().flatten().map(|(key, value)| (key.into(), value.text().into())).collect()
 }
 
 fn name(name: &str, pod: &Value) -> Option<Finding> {
