@@ -70,9 +70,9 @@ pub fn run(targets: &mut Targets) {
         println!("| {name} | {rate:.0} | {p99_ms:.2} | {cpu_micros:.0} | {:.1} |", peak_mib(process.id()));
         Figures { rate, p99_ms, cpu_micros }
     });
-    println!("\nThat is {:.0}% of the no-op's rate.", 100.0 * ours.rate / ceiling.rate);
-    println!("Times OPA's rate, by round: {:.1?}", rounds.map(|[ours, peer, _]| ours.rate / peer.rate));
-    targets.at_least("times OPA's rate", ours.rate / peer.rate, 10.0);
+    println!("\nTimes OPA's rate, by round: {:.1?}", rounds.map(|[ours, peer, _]| ours.rate / peer.rate));
+    targets.at_least("times OPA's rate", ours.rate / peer.rate, 12.0);
+    targets.at_least("share of the no-op's rate", ours.rate / ceiling.rate, 0.7);
     targets.at_most("share of OPA's p99", ours.p99_ms / peer.p99_ms, 0.2);
     targets.at_most("peak memory in MiB", peak_mib(gate.id()), 20.0);
 }
