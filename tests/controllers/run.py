@@ -17,10 +17,10 @@ from scenario import GITHUB_PORT, Definition, Lab, Scenario
 
 HERE = Path(__file__).parent
 MODULES = {
-    "arc": ["arc_failures", "arc_cleanup", "arc_healthy"],
+    "arc": ["arc_failures", "arc_cleanup", "arc_healthy", "arc_admission"],
     "legacy-arc": ["legacy_arc"],
     "tekton": ["tekton"],
-    "kueue": ["kueue"],
+    "kueue": ["kueue", "kueue_admission"],
 }
 RESOURCES = {
     "arc": [
