@@ -16,5 +16,6 @@ mod kubeconfig;
 mod namespaces;
 mod permissions;
 mod scale_sets;
+mod valid_pools;
 mod variations;
 mod watcher;
