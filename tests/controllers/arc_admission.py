@@ -85,7 +85,8 @@ def leftovers_adopted(s: Scenario) -> None:
     arc.uninstall(s)
     answer = install(s, "512Mi")
     require("STATUS: deployed" in answer and "[cluster/terminating]" in answer, f"no warning in: {answer}")
-    require(not token_works(s), "the token of a Terminating ServiceAccount is accepted")
+    # The API server allows a minute for clocks that differ.
+    s.until("the ServiceAccount's token is refused", lambda: not token_works(s), wait=60, every=10)
     run_command_in(answer)
     require_whole(s, install(s, "512Mi"))
 
