@@ -82,6 +82,8 @@ pub fn image_reference(text: &str) -> bool {
     match image::repository(text) {
         Ok(name) => {
             let rest = text.strip_prefix(name).unwrap();
+            assert!(text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/:@[]".contains(&b)), "{text:?}");
+            assert!(!text.contains("://"), "{text:?}");
             assert!(!name.is_empty() && (rest.is_empty() || rest.starts_with([':', '@'])), "{text:?}");
             assert_eq!(image::repository(&format!("{name}:1@sha256:{:064}", 0)), Ok(name), "{text:?}");
             true

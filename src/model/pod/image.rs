@@ -41,15 +41,18 @@ impl Error {
 
 /// Checks `reference`, and returns it without its tag and digest.
 pub fn repository(reference: &str) -> Result<&str, Error> {
-    if let Some(offset) = reference
-        .bytes()
-        .position(|b| !b.is_ascii_alphanumeric() && !matches!(b, b'.' | b'_' | b'-' | b'/' | b':' | b'@' | b'[' | b']'))
-    {
-        return Err(Error::Character(text::describe_char(reference, offset)));
-    }
-    if reference.as_bytes().windows(3).any(|three| three == b"://") {
-        return Err(Error::Scheme);
-    }
+    // Both of these break some part of the grammar, so a valid reference need not be searched for them.
+    parse(reference).map_err(|error| {
+        let is_foreign = |b: u8| !b.is_ascii_alphanumeric() && !b"._-/:@[]".contains(&b);
+        match reference.bytes().position(is_foreign) {
+            Some(offset) => Error::Character(text::describe_char(reference, offset)),
+            None if reference.contains("://") => Error::Scheme,
+            None => error,
+        }
+    })
+}
+
+fn parse(reference: &str) -> Result<&str, Error> {
     if is_hex(reference, 64) {
         return Err(Error::Id);
     }
