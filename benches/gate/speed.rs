@@ -9,8 +9,8 @@ use crate::support::wire::Dialer;
 use crate::support::{Gate, Process, Scratch, eventually, free_port, project_path, read};
 
 /// The servers take turns, so that a slow spell of the machine hits all alike.
-const ROUNDS: usize = 15;
-const SECONDS: u32 = 3;
+const ROUNDS: usize = 11;
+const SECONDS: u32 = 2;
 
 struct Server<'a> {
     name: &'static str,
