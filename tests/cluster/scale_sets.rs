@@ -96,6 +96,6 @@ fn the_default_install_looks_across_namespaces() {
     };
     eventually("the API server's caches have both", || versioned("pool", "0.14.2").warnings.len() == 2);
     let deleted = "cluster/controller-version metadata.labels[app.kubernetes.io/version]";
-    assert_reply(&versioned("pool", "0.14.2"), &[], &[deleted, "cluster/duplicate-scale-set metadata.name"]);
+    assert_reply(&versioned("pool", "0.14.2"), &[], &[deleted, "runner/duplicate-scale-set metadata.name"]);
     assert_reply(&versioned("second", "0.13.0"), &[], &[]);
 }

@@ -207,8 +207,6 @@ with_check_rules! {
         "Pods are not scheduled until it does."
     MissingStorageClass "cluster/storage-class" Warning "A claim's StorageClass does not exist"
         "No volume is provisioned, so pods stay Pending unless one was made by hand."
-    DuplicatePool "cluster/duplicate-scale-set" Warning "Another namespace has the same scale set"
-        "Scale sets with one name, URL and runner group share one registration, to which only one listener can connect."
     ControllerVersion "cluster/controller-version" Warning "The running controller would delete the scale set"
         "ARC deletes a scale set whose `app.kubernetes.io/version` label is not its own version. From 0.12 on, the patch number may differ."
     Terminating "cluster/terminating" Warning "Objects of an earlier release are still Terminating"

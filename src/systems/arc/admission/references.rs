@@ -85,7 +85,7 @@ fn namesake(object: &Object, lookups: &Lookups<'_>) -> Option<Finding> {
     };
     let other = lookups.all(Lookup::Namesakes(Kind::AutoscalingRunnerSet, name.to_owned()))?.iter().find(clashes)?;
     Some(Finding::new(
-        Rule::DuplicatePool,
+        Rule::DuplicateScaleSet,
         FieldPath::parse("metadata.name"),
         format!(
             "the scale set in namespace {} has the same name, URL and runner group",
