@@ -35,7 +35,7 @@ const FLOODS: [Flood; 8] = [
     ("100 bodies of 7 MiB, one long string", |dialer| send(dialer, 100, &[long_string()])),
     ("100 bodies of 7 MiB, a million tiny maps", |dialer| send(dialer, 100, &[body(&creating(&pool(&maps(880_000))))])),
     ("100 templates that wait for the dry run", |dialer| send(dialer, 100, &waiting())),
-    ("20 of the costliest objects that are still checked", |dialer| send(dialer, 20, &costliest())),
+    ("22 of the costliest objects that are still checked", |dialer| send(dialer, 22, &costliest())),
 ];
 
 /// In turn first, so that the allocator holds what each flood leaves with it.
@@ -98,27 +98,38 @@ fn waiting() -> Vec<String> {
     [2700, 1000, 300].map(|count| body(&creating(&pool(&maps(count))))).into()
 }
 
-/// Objects just under the bound on maps and values, in the shapes that take the most room and draw the most findings.
+/// Objects just under the bound on their size, in the shapes that take the most room and draw the most findings.
 fn costliest() -> Vec<String> {
     let (most, rebuilt) = (19_900, 9_900);
-    let labels: Map<String, Value> = (0..99_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
+    let labels: Map<String, Value> = (0..97_000).map(|index| (format!("-{index:x}"), "-".into())).collect();
     let claims = list(rebuilt / 2, |index| json!({"metadata": {"name": format!("-{index}")}}));
     let reviews = [
         creating(&runner_pod("a", &json!({"spec": {"containers": tiny_maps(most)}}))),
         creating(&pool(&json!({"spec": {"containers": tiny_maps(most)}}))),
         creating(&pool(&template(
-            &json!({"args": ["a".repeat(6 << 20)]}),
-            &json!({"initContainers": tiny_maps(most)}),
+            &json!({"args": ["a".repeat(4 << 20)]}),
+            &json!({"initContainers": tiny_maps(most / 2 - 500)}),
         ))),
         updating(&pool(&maps(most / 2)), &pool(&maps(most / 2 - 1))),
         updating(&pool(&maps(most)), &pool(&maps(most - 1))),
         creating(&pool(&template(&json!({}), &json!({"nodeSelector": labels})))),
         creating(&legacy("Runner", &json!({"env": tiny_maps(rebuilt)}))),
+        creating(&legacy("Runner", &json!({"env": [{"name": "A", "value": "a".repeat(4 << 20)}]}))),
         creating(&legacy("Runner", &json!({"sidecarContainers": tiny_maps(rebuilt)}))),
         creating(&legacy("RunnerSet", &json!({"volumeClaimTemplates": claims}))),
         creating(&pipeline_run(rebuilt / 2, &json!({"dnsPolicy": "a"}))),
     ];
     reviews.iter().map(body).collect()
+}
+
+/// An object that passes unchecked costs little, and would make the flood look cheap.
+fn require_checked(bodies: &[String]) {
+    let gate = Gate::dev("");
+    let mut wire = Dialer::to(&gate).connect().unwrap();
+    for (index, body) in bodies.iter().enumerate() {
+        let answer = wire.post("/validate", body).unwrap().ok().to_string();
+        assert!(!answer.contains("runner/too-large"), "body {index} is not checked");
+    }
 }
 
 /// `serve`, whose API server takes connections and says nothing.
@@ -145,6 +156,8 @@ fn probe(dialer: &Dialer, done: &AtomicBool) -> Vec<f64> {
 }
 
 pub fn run(targets: &mut Targets) {
+    require_checked(&costliest());
+    require_checked(&[long_string()]);
     let dir = Scratch::new();
     let ca = write_certificate(&dir);
     let (mut most_memory, mut slowest) = (0.0_f64, 0.0_f64);
