@@ -7,6 +7,8 @@ mod cli;
 mod client;
 mod config;
 mod controller;
+#[cfg(test)]
+mod layers;
 mod lookup;
 mod manifest;
 mod metrics;
