@@ -14,12 +14,11 @@ use super::cache::{Cache, Freshness};
 use super::reconciler::Pools;
 use super::reports::{ReportWrite, Stored};
 use super::sources::Trimmed;
-use super::{Context, dry_run, removal};
-use crate::client::{Error, Note, Target};
-use crate::model::cause::Class;
+use super::{Context, dry_run, notices, removal};
+use crate::client::{Error, Target};
 use crate::model::clock::after;
 use crate::model::kind::Kind;
-use crate::model::observed::{EventReason, Id, Uid};
+use crate::model::observed::Uid;
 use crate::reconcile::report::{Budget, ReportChange};
 use crate::reconcile::{Action, DryRun, DryRunOutcome, Notice, PoolState, Runner};
 use crate::systems::{self, LastWords, PoolKey};
@@ -161,7 +160,7 @@ impl Executor {
             Action::Record { notice, pool: target } => {
                 let pool = pool.clone();
                 self.spawn(task, async move {
-                    let result = record(&context, &notice, &pool, target.as_ref()).await;
+                    let result = notices::record(&context, &notice, &pool, target.as_ref()).await;
                     Outcome::Recorded(notice, result)
                 });
             }
@@ -334,45 +333,4 @@ impl Executor {
             tracing::warn!(%error, "{what}");
         }
     }
-}
-
-/// One Event on each of the notice's objects, then one on the pool, where repeats merge.
-async fn record(context: &Context, notice: &Notice, pool: &PoolKey, target: Option<&Id>) -> Result<(), Error> {
-    let text_on = |about: &Id| match &notice.runner {
-        None => notice.text.clone(),
-        Some(runner) if about.name == *runner => format!("{}: {}", notice.topic, notice.text),
-        Some(runner) => format!("{}: {runner}: {}", notice.topic, notice.text),
-    };
-    let objects = notice.objects.iter().filter(|about| context.coverage.config_for(&about.namespace).is_some());
-    for (position, about) in objects.enumerate() {
-        let is_new =
-            context.recorder.record_once(about, &notice.id, &Note::new(notice.reason, &text_on(about))).await?;
-        if !is_new && position == 0 && !notice.attempted {
-            // An earlier leader has recorded it.
-            return Ok(());
-        }
-    }
-    if let Some(about) = target {
-        // Each interrupted job is named, since someone has to run it again.
-        let topic = if notice.reason == EventReason::JobInterrupted { notice.id.as_str() } else { &notice.topic };
-        context.recorder.record(about, topic, &Note::new(notice.reason, &text_on(about))).await?;
-    }
-    let (namespace, name, runner, cause) = (&*pool.namespace, &*pool.name, notice.runner.as_deref(), &*notice.topic);
-    if let Some((cause, _)) = notice.failure {
-        let labels = [("cause", cause.name())];
-        context.metrics.runner_failures.get_or_create(&labels).inc();
-        if cause.class() == Class::Creation {
-            context.metrics.creation_failures.get_or_create(&labels).inc();
-        }
-    }
-    let what = match notice.reason {
-        EventReason::JobInterrupted => "job interrupted",
-        _ if notice.failure.is_some() => "blocked",
-        EventReason::WouldCleanUp => "would remove",
-        EventReason::PoolNotReady => "not ready",
-        EventReason::PoolReady => "ready again",
-        _ => return Ok(()),
-    };
-    tracing::info!(namespace, pool = name, runner, cause, "{what}");
-    Ok(())
 }

@@ -11,6 +11,7 @@ mod executor;
 mod gauges;
 mod informers;
 mod lease;
+mod notices;
 mod reconciler;
 mod removal;
 mod reports;

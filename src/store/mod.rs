@@ -1,7 +1,9 @@
 //! Trimmed objects, indexed by pool. Every collection is bounded by the live objects or by a constant.
 
 mod events;
+mod history;
 mod index;
+mod snapshot;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -9,12 +11,14 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use self::events::EventLog;
+use self::history::{carry_history, is_all_up};
 pub use self::index::Departed;
 use self::index::PoolIndex;
+pub use self::snapshot::PoolSnapshot;
 use crate::config::Config;
 use crate::model::kind::Kind;
-use crate::model::observed::{Container, ContainerState, Event, Meta, Observed, Owner, Pod, Uid, claim_key};
-use crate::systems::{self, Exits, Objects, Pool, PoolKey};
+use crate::model::observed::{Event, Meta, Observed, Owner, Pod, Uid, claim_key};
+use crate::systems::{self, Exits, Pool, PoolKey};
 
 /// For each pool.
 const DEPARTED: usize = 1024;
@@ -57,18 +61,6 @@ pub struct Store {
     events: EventLog,
     index: PoolIndex,
     complete: bool,
-}
-
-/// One pool's objects.
-pub struct PoolSnapshot<'a> {
-    pub pool: Pool,
-    pub pods: Vec<&'a Arc<Pod>>,
-    /// Without the pool's own object.
-    pub owners: Vec<&'a Arc<Owner>>,
-    pub departed: Vec<&'a Departed>,
-    pub denials: Vec<&'a (Arc<Pod>, Event)>,
-    /// For their Events and owners.
-    pub store: &'a Store,
 }
 
 impl Object {
@@ -340,52 +332,6 @@ impl Store {
         left < before
     }
 
-    pub fn pool_keys(&self) -> impl Iterator<Item = &PoolKey> {
-        self.index.pools.keys()
-    }
-
-    /// `None` if nothing is filed under this key, or the pool's own object has gone.
-    pub fn snapshot(&self, key: &PoolKey) -> Option<PoolSnapshot<'_>> {
-        let members = self.index.pools.get(key)?;
-        let object = match &members.object {
-            Some(uid) => Some(Arc::clone(self.live_owner(uid)?)),
-            None => None,
-        };
-        let mut snapshot = self.empty_snapshot(Pool { key: key.clone(), system: members.system, object });
-        for uid in members.uids.iter().filter(|uid| members.object.as_ref() != Some(uid)) {
-            match self.entries.get(uid).map(|entry| &entry.object) {
-                Some(Object::Pod(pod)) => snapshot.pods.push(pod),
-                Some(Object::Owner(owner)) => snapshot.owners.push(owner),
-                None => {}
-            }
-        }
-        snapshot.departed.extend(&members.departed);
-        snapshot.denials.extend(&members.denials);
-        Some(snapshot)
-    }
-
-    /// A pool that has no objects left.
-    pub fn empty_snapshot(&self, pool: Pool) -> PoolSnapshot<'_> {
-        PoolSnapshot {
-            pool,
-            pods: Vec::new(),
-            owners: Vec::new(),
-            departed: Vec::new(),
-            denials: Vec::new(),
-            store: self,
-        }
-    }
-
-    /// The Events about an object or claim, oldest first.
-    pub fn events(&self, key: &str) -> &[Event] {
-        self.events.about(key)
-    }
-
-    /// The entry under which a queue holds this object.
-    pub fn queue_entry(&self, uid: &str) -> Option<&Arc<Owner>> {
-        self.live_owner(self.queue_entries.get(uid)?)
-    }
-
     fn pod(&self, uid: &str) -> Option<&Arc<Pod>> {
         if let Object::Pod(pod) = &self.entries.get(uid)?.object { Some(pod) } else { None }
     }
@@ -396,45 +342,5 @@ impl Store {
 
     fn name_hash(&self, kind: Kind, namespace: &str, name: &str) -> u64 {
         self.name_hasher.hash_one((kind, namespace, name))
-    }
-}
-
-impl Objects for Store {
-    fn owner(&self, uid: &str) -> Option<&Arc<Owner>> {
-        self.live_owner(uid).or_else(|| self.tombstones.get(uid))
-    }
-
-    fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Arc<Owner>> {
-        let owner = self.live_owner(self.names.get(&self.name_hash(kind, namespace, name))?)?;
-        let id = &owner.meta.id;
-        (id.kind == kind && id.namespace == namespace && id.name == name).then_some(owner)
-    }
-
-    fn is_complete(&self) -> bool {
-        self.complete
-    }
-}
-
-/// Whether the Events of a pod's start are of no more use.
-fn is_all_up(pod: &Pod) -> bool {
-    let is_up = |container: &Container| container.has_run() && container.waiting().is_none();
-    pod.blocked.is_none() && !pod.not_ready && pod.containers.iter().all(is_up)
-}
-
-/// Adds what only the order of a pod's states can tell.
-fn carry_history(pod: &mut Pod, known: Option<&Pod>, owner_is_deleting: bool, now: Timestamp) {
-    // When the kubelet has stopped a pod it deletes it once more, which moves its deletionTimestamp.
-    pod.meta.deleting = known.and_then(|known| known.meta.deleting).or(pod.meta.deleting);
-    let was_gated = known.is_some_and(|known| known.gated)
-        || pod.unscheduled.as_ref().is_some_and(|condition| condition.reason == "SchedulingGated");
-    pod.released = known.and_then(|known| known.released).or((was_gated && !pod.gated).then_some(now));
-    for (position, container) in pod.containers.iter_mut().enumerate() {
-        let ContainerState::Exited(exit) = &mut container.state else { continue };
-        let earlier = known.and_then(|known| known.containers.get(position)?.exit());
-        match earlier {
-            // The kubelet may forget how a container ended once it has removed it.
-            Some(earlier) if earlier.at == exit.at || !exit.ran() => exit.as_mut().clone_from(earlier),
-            _ => exit.seen_with_owner_deleting = owner_is_deleting,
-        }
     }
 }
