@@ -173,6 +173,10 @@ impl Cache {
         }
     }
 
+    pub fn touch_unmarked(&mut self) {
+        self.changed_unmarked.extend(self.unmarked.keys().cloned());
+    }
+
     /// The groups of owners with unmarked pods that have changed since the last call.
     pub fn take_unmarked(&mut self) -> Vec<(UnmarkedKey, BTreeSet<Uid>)> {
         let changed = std::mem::take(&mut self.changed_unmarked).into_iter();

@@ -80,7 +80,7 @@ impl Informers {
         if owners.is_empty() {
             self.unmarked.remove(&key);
         } else if let Some(wanted) = self.unmarked.get(&key) {
-            wanted.send_replace(owners);
+            wanted.send_if_modified(|known| std::mem::replace(known, owners) != *known);
         } else {
             while self.tasks.try_join_next().is_some() {}
             let (wanted, receiver) = watch::channel(owners);

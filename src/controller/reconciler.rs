@@ -1,6 +1,6 @@
 //! The controller's loop: takes in changes, plans the pools that they concern, and hands the plans to the executor.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -95,7 +95,10 @@ impl Controller {
                     controller.enqueue(pool, now);
                 }
                 Ok(()) = terms.changed() => controller.change_term(terms.borrow_and_update().is_some()),
-                Ok(()) = coverage_changes.changed() => controller.everything_changed = true,
+                Ok(()) = coverage_changes.changed() => {
+                    controller.cache.touch_unmarked();
+                    controller.everything_changed = true;
+                }
                 _ = resync.tick() => {
                     controller.cache.store.refile();
                     controller.everything_changed = true;
@@ -115,7 +118,8 @@ impl Controller {
             self.cache.apply(id, change, now);
         }
         for (key, owners) in self.cache.take_unmarked() {
-            self.informers.follow_unmarked(key, owners);
+            let is_covered = self.context.coverage.config_for(&key.0).is_some();
+            self.informers.follow_unmarked(key, if is_covered { owners } else { BTreeSet::new() });
         }
         if concerns_health {
             self.context

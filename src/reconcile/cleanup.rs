@@ -1,12 +1,15 @@
 //! Whether and when a blocked runner may be removed. Every safeguard that concerns one runner is here.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Runner;
 use crate::config::{Cleanup, CleanupMode};
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::after;
 use crate::systems::RemovalMethod;
+
+/// A controller that retries a runner may leave its dead pod in place while it backs off, which ARC does for up to 80 s.
+const BACK_OFF: SignedDuration = SignedDuration::from_mins(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CleanupDecision {
@@ -57,6 +60,8 @@ impl Runner {
             _ => match cleanup.grace(diagnosis.cause) {
                 // With no record of its beginning, it begins now. The pod's condition will remember that.
                 Some(grace) => {
+                    let is_retried = ownership.owner.as_ref().is_some_and(|owner| owner.pod_failures > 0);
+                    let grace = if class == Class::Failed && is_retried { grace.max(BACK_OFF) } else { grace };
                     return CleanupDecision::Due {
                         at: after(diagnosis.since.unwrap_or(now), grace),
                         held: diagnosis.progress,

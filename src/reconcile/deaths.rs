@@ -73,7 +73,7 @@ impl PodDiagnoser<'_> {
         if cause == Cause::RunnerExitedEarly && ownership.exits == Exits::AfterKnownJob {
             diagnosis.evidence += " without a job";
         }
-        // A short job can be over before its runner's object shows it.
+        // A short job can be over before its runner's object shows it, and a controller that restarts may deregister a runner.
         let is_kept =
             self.pod.meta.deleting.is_none() && ownership.lineage().all(|owner| owner.meta.deleting.is_none());
         diagnosis.tentative =

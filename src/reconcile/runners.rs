@@ -162,7 +162,6 @@ impl RunnerDiagnoser<'_> {
             {
                 let hint = words.cause.map(|cause| format!("{}. {}", cause.meaning(), cause.advice()));
                 death.evidence = format!("{}. Last words: {}", death.evidence, words.text);
-                death.tentative &= !words.is_error;
                 death.advice = hint;
             }
             _ => {}

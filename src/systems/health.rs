@@ -72,8 +72,6 @@ impl Suspicion {
 pub struct LastWords {
     /// The lines that say why it ended, with no credentials. Empty if the runner had a job.
     pub text: String,
-    /// Those lines speak of an error, and are not merely the last ones.
-    pub is_error: bool,
     pub had_job: bool,
     /// A more exact cause than the exit alone gives.
     pub cause: Option<Cause>,

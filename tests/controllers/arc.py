@@ -71,7 +71,8 @@ def running(s: Scenario, name: str) -> list[Json]:
 
 
 def first_exit(s: Scenario, name: str) -> Change:
-    return s.seen(f"{name} exits", "Pod", lambda pod: "terminated" in state(pod, name))
+    # The kubelet also marks a container as ended that it never created.
+    return s.seen(f"{name} exits", "Pod", lambda pod: dig(state(pod, name), "terminated", "startedAt"))
 
 
 def install_working(s: Scenario, spec: Json | None = None, **values: Any) -> None:

@@ -204,8 +204,11 @@ def evicted_at_once(s: Scenario) -> None:
 def out_of_memory_in_a_job(s: Scenario) -> None:
     arc.install_working(s, {"containers": [runner(resources={"limits": {"memory": "64Mi"}})]})
     pod = arc.start_job(s, f"echo Error: {JOB_OUTPUT}; sleep 10; text=x; while :; do text=$text$text; done")
-    s.begin(arc.first_exit(s, "runner").at)
-    job_is_interrupted(s, pod, "RunnerOutOfMemory", "64Mi")
+    killed = arc.first_exit(s, "runner")
+    s.begin(killed.at)
+    # In nested cgroups the runtime may miss the kernel's word, and then gives only the exit code.
+    is_known = arc.state(killed.object, "runner")["terminated"]["reason"] == "OOMKilled"
+    job_is_interrupted(s, pod, "RunnerOutOfMemory" if is_known else "RunnerCrashed", "limit of 64Mi")
 
 
 @scenario(last_stage=2)

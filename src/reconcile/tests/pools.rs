@@ -245,3 +245,31 @@ fn a_terminating_account_stops_only_a_pool_whose_runners_need_its_token() {
         );
     }
 }
+
+#[test]
+fn a_dead_pod_is_left_alone_while_its_controller_backs_off() {
+    for (failures, patience) in [(json!({}), 30), (json!({"an-earlier-pod": "2026-12-25T12:00:50Z"}), 180)] {
+        let mut simulation = Simulation::with_scale_set("{}");
+        let (runner, pod) = simulation.add_runner("a", "Failed", &json!(null));
+        simulation.put(&merged(runner, &json!({"status": {"failures": failures}})));
+        simulation.add_event(&pod, "OutOfcpu", "Node didn't have enough resource: cpu");
+        simulation.run_for(patience - 1);
+        assert!(simulation.removed.is_empty());
+        simulation.run_for(2);
+        assert_eq!(simulation.removed.len(), 1);
+    }
+}
+
+#[test]
+fn one_runner_that_loses_its_registration_draws_no_warning_and_three_in_a_row_do() {
+    let mut simulation = Simulation::with_scale_set("{}");
+    simulation.log = Some("An error occurred: the runner registration has been deleted".to_owned());
+    for (name, is_told) in [("a", false), ("b", false), ("c", true)] {
+        let runner = simulation.add_runner(name, "Succeeded", &simulation.exited(0));
+        simulation.run_for(1);
+        simulation.dismiss(&runner);
+        simulation.run_for(10);
+        assert_eq!(!simulation.warnings().is_empty(), is_told, "{name}");
+    }
+    assert_mentions(&simulation.told(EventReason::PoolNotReady).concat(), &["RunnerExitedEarly", "has been deleted"]);
+}

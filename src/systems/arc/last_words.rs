@@ -52,7 +52,6 @@ pub fn read(log: &str) -> LastWords {
     }
     LastWords {
         text: kept.join(" | "),
-        is_error: !errors.is_empty(),
         had_job: false,
         cause: log.contains("is deprecated and cannot receive messages").then_some(Cause::RunnerOutdated),
     }
@@ -114,10 +113,10 @@ mod tests {
              Runner listener exit with terminated error, stop the service, no retry needed.\nExiting runner...\n",
         );
         assert_eq!(words.text, "An error occurred: Runner version v2.311.0 is deprecated and cannot receive messages.");
-        assert_eq!((words.is_error, words.cause), (true, Some(Cause::RunnerOutdated)));
+        assert_eq!(words.cause, Some(Cause::RunnerOutdated));
 
         let words = read("one\ntwo\n\nthree\nfour \u{1b}[2J\n");
-        assert_eq!((words.text.as_str(), words.is_error), ("two | three | four \\u{1b}[2J", false));
+        assert_eq!(words.text, "two | three | four \\u{1b}[2J");
         assert!(read(&format!("error: {} 401 Unauthorized", "語 ".repeat(900))).text.ends_with("401 Unauthorized"));
     }
 
