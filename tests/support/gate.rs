@@ -40,8 +40,12 @@ impl Gate {
     /// Runs the subcommand in a new folder and waits until it listens. The harness sets its options
     /// through variables, so flags from `adjust` win.
     pub fn start(subcommand: &str, config: &str, adjust: impl FnOnce(&mut Command)) -> Self {
+        Self::start_binary(Path::new(BINARY), subcommand, config, adjust)
+    }
+
+    pub fn start_binary(binary: &Path, subcommand: &str, config: &str, adjust: impl FnOnce(&mut Command)) -> Self {
         let dir = Scratch::new();
-        let mut command = Self::command(dir.path());
+        let mut command = isolated(binary, dir.path());
         command.arg(subcommand).env("RUNNER_GATE_CONFIG", dir.write("config.yaml", config));
         command.env("RUNNER_GATE_LISTEN", "127.0.0.1:0").env("RUNNER_GATE_ADMIN_LISTEN", "127.0.0.1:0");
         command.env("RUNNER_GATE_LOG_FORMAT", "json");
@@ -57,10 +61,7 @@ impl Gate {
 
     /// The binary, cut off from the environment: it finds no kubeconfig, cluster or proxy of this machine.
     pub fn command(dir: &Path) -> Command {
-        let mut command = Command::new(BINARY);
-        command.current_dir(dir).env_clear().env("HOME", dir);
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE" || name == "RUST_LOG"));
-        command
+        isolated(Path::new(BINARY), dir)
     }
 
     /// Sets what [`Gate::https`] trusts.
@@ -107,6 +108,13 @@ impl Gate {
     pub fn count(&self, name: &str, labels: &[(&str, &str)]) -> u64 {
         self.metric(name, labels).to_string().parse().unwrap()
     }
+}
+
+fn isolated(binary: &Path, dir: &Path) -> Command {
+    let mut command = Command::new(binary);
+    command.current_dir(dir).env_clear().env("HOME", dir);
+    command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE" || name == "RUST_LOG"));
+    command
 }
 
 fn records(log: &str) -> Vec<Value> {

@@ -2,7 +2,7 @@
 //!
 //! `serve` runs as the chart's ServiceAccount with the chart's config, so a missing permission fails the tests.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::cluster::write_certificate;
-use super::{Api, Cluster, Gate, Scratch, documents, eventually, items, merged, project_path, text};
+use super::{Api, Cluster, Gate, Release, Scratch, documents, eventually, items, merged, text};
 
 pub const WEBHOOK_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
@@ -29,6 +29,7 @@ pub struct Install {
     pub token: String,
     /// What `helm template` printed.
     pub objects: Vec<Value>,
+    binary: PathBuf,
     kubeconfig: PathBuf,
     /// The harness's certificate, unless the values ask for `certificates.mode: self`.
     certificate: Option<(Scratch, String)>,
@@ -38,9 +39,13 @@ impl Install {
     /// Applies the chart with these values, except for the webhook configurations: see [`Install::register`].
     /// On the shared cluster, `namespaces` must be among the values.
     pub fn new(cluster: &Arc<Cluster>, values: &Value) -> Self {
+        Self::of_release(Release::earlier().unwrap_or_else(Release::built), cluster, values)
+    }
+
+    pub fn of_release(release: Release, cluster: &Arc<Cluster>, values: &Value) -> Self {
         let home = cluster.namespace("runner-gate");
         let name = home.namespace.clone();
-        let objects = render(&name, values);
+        let objects = render(&release.chart, &name, values);
         let (crds, others): (Vec<Value>, Vec<Value>) =
             objects.iter().cloned().partition(|object| object["kind"] == "CustomResourceDefinition");
         cluster.add_crds(&crds);
@@ -59,6 +64,7 @@ impl Install {
         });
         Self {
             cluster: cluster.clone(),
+            binary: release.binary,
             account: Api { client: cluster.api.client.with_token(&token), namespace: String::new() },
             kubeconfig: cluster.kubeconfig_for(&token, &name, &cluster.address),
             name,
@@ -80,7 +86,7 @@ impl Install {
     pub fn serve_with(&self, adjust: impl FnOnce(&mut Command)) -> Gate {
         let mut configs = self.objects.iter().filter(|object| object["kind"] == "ConfigMap");
         let config = configs.find_map(|map| map["data"]["config.yaml"].as_str()).expect("the chart has a config.yaml");
-        let mut gate = Gate::start("serve", config, |command| {
+        let mut gate = Gate::start_binary(&self.binary, "serve", config, |command| {
             command.env("KUBECONFIG", &self.kubeconfig).env("RUNNER_GATE_SHUTDOWN_DELAY", "0s");
             command.args(["--name", &self.name, "--lease-namespace", &self.name]);
             if let Some((dir, _)) = &self.certificate {
@@ -157,10 +163,10 @@ impl Drop for Install {
     }
 }
 
-fn render(name: &str, values: &Value) -> Vec<Value> {
+fn render(chart: &Path, name: &str, values: &Value) -> Vec<Value> {
     let dir = Scratch::new();
     let mut helm = Command::new("helm");
-    helm.args(["template", name]).arg(project_path("manifests/chart")).args(["--namespace", name, "--skip-tests"]);
+    helm.args(["template", name]).arg(chart).args(["--namespace", name, "--skip-tests"]);
     helm.args(["--kube-version", "1.30.0", "--values"]).arg(dir.write("values.json", values.to_string()));
     let output = helm.output().expect("cannot run helm; tests/cluster.sh provides it");
     assert!(output.status.success(), "helm template: {}", String::from_utf8_lossy(&output.stderr));

@@ -13,6 +13,8 @@ mod http;
 mod install;
 pub mod objects;
 mod process;
+mod proxy;
+mod release;
 pub mod wire;
 
 use std::path::{Path, PathBuf};
@@ -26,6 +28,8 @@ pub use self::gate::{BINARY, Gate};
 pub use self::http::{Client, Reply};
 pub use self::install::{Install, Scene};
 pub use self::process::{Process, Scratch, free_port};
+pub use self::proxy::{Call, Fault, Proxy};
+pub use self::release::Release;
 
 /// How long a test waits for something that should happen at once. Generous, for loaded machines.
 pub const PATIENCE: Duration = Duration::from_mins(1);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::fakes::{Call, Fault, ScaleSet, TestEnv, kubelet};
-use crate::support::{Cluster, eventually, eventually_within};
+use super::fakes::{Call, Fault, ScaleSet, TestEnv, kubelet, labelled_pod};
+use crate::support::{Api, Cluster, eventually, eventually_within};
 
 /// Two stuck runners that the watcher knows, and whose removal waits for [`release`].
 fn two_stuck_runners(env: &TestEnv) -> ScaleSet {
@@ -81,6 +81,71 @@ fn it_outlasts_403() {
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
+fn nothing_is_removed_from_a_pool_while_one_of_its_watches_fails() {
+    let env = TestEnv::new(&json!({}));
+    let set = two_stuck_runners(&env);
+    // Every other call works, so only the watcher's own doubt can hold the removal back.
+    env.proxy.inject(Fault::Status(500), |call| call.is_watch() && call.path.ends_with("/ephemeralrunnersets"));
+    env.proxy.cut_watches();
+    env.await_metric("runner_gate_watches_failing", &[], 1);
+    release(&env, &set);
+    env.barrier();
+    assert_eq!(env.removed(), [""; 0]);
+
+    env.proxy.heal();
+    assert_recovers(&env, &set);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_broken_watch_resumes_and_loses_neither_a_series_nor_a_brief_failure() {
+    let env = TestEnv::new(&json!({}));
+    ScaleSet::new(&env.api, "throttled", 1, &json!({})).reconcile(kubelet::throttled);
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    set.reconcile(kubelet::creating);
+    env.await_report("linux", &json!({"starting": 1}));
+    env.await_metric("runner_gate_blocked_runners", &[("pool", "throttled")], 1);
+    let lists = || env.proxy.calls(Call::is_list).len();
+    let before = lists();
+
+    env.proxy.inject(Fault::Status(429), Call::is_watch);
+    env.proxy.cut_watches();
+    eventually("the watches fail", || env.gate.count("runner_gate_watches_failing", &[]) > 5);
+    kubelet::command_not_found(&env.api, &set.runner(0));
+    env.api.delete("Pod", &set.runner(0));
+    env.api.patch("EphemeralRunner", &set.runner(0), &json!({"metadata": {"finalizers": null}}));
+    env.api.delete("EphemeralRunner", &set.runner(0));
+    assert_eq!(env.gate.count("runner_gate_blocked_runners", &[("pool", "throttled")]), 1);
+
+    env.proxy.heal();
+    env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["StartError", &set.runner(0)]);
+    assert_eq!(lists(), before);
+    assert!(env.api.get("RunnerReport", "scalesets.runners").is_none());
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn an_object_that_does_not_parse_stops_no_watch() {
+    let mut env = TestEnv::empty(&Cluster::shared(), &json!({}));
+    // The API server takes deeper JSON than the watcher does.
+    let fields = format!("{}{{}}{}", r#"{"f:a":"#.repeat(200), "}".repeat(200));
+    let entry = r#""manager":"deep","operation":"Apply","apiVersion":"v1","fieldsType":"FieldsV1""#;
+    let patch = format!(r#"{{"metadata":{{"managedFields":[{{{entry},"fieldsV1":{fields}}}]}}}}"#);
+    let add_deep_pod = |api: &Api, name: &str| {
+        api.create(&labelled_pod(name, &json!({})));
+        let url = format!("{}/{name}", api.path("Pod"));
+        let reply = api.client.send("PATCH", &url, "application/merge-patch+json", patch.clone());
+        assert!(reply.is_success() && reply.text.contains(&fields), "{}", reply.text);
+    };
+    add_deep_pod(&env.api, "listed");
+    env.start(&[]);
+    add_deep_pod(&env.api, "watched");
+    env.barrier();
+    assert_eq!(env.gate.count("runner_gate_watches_failing", &[]), 0);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
 fn refused_writes_are_made_later() {
     let env = TestEnv::new(&json!({}));
     env.proxy.inject(Fault::Status(429), Call::is_write);
@@ -114,7 +179,7 @@ fn after_its_watches_expire_it_learns_what_it_missed() {
     let earlier = env.proxy.calls(|_| true).pop().unwrap().at;
     env.proxy.inject(Fault::Expired, Call::is_watch);
     env.proxy.cut_watches();
-    await_paced_retries(&env, 4, |call| call.at > earlier && call.method == "GET" && call.query.contains("limit="));
+    await_paced_retries(&env, 4, |call| call.at > earlier && call.is_list());
 
     env.proxy.heal();
     env.await_metric("runner_gate_blocked_runners", &[("cause", "RegistryThrottled")], 0);

@@ -104,3 +104,56 @@ fn a_leader_that_cannot_renew_stops_acting_and_keeps_admitting() {
     env.proxy.heal();
     env.await_deletion("Pod", &pod);
 }
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_conflict_on_the_lease_does_not_end_the_term() {
+    let env = with_lease("15s");
+    let is_renewal = |call: &Call| call.is_lease() && call.method == "PUT";
+    env.proxy.inject(Fault::Hold, is_renewal);
+    env.proxy.await_held();
+    env.install.home.patch("Lease", &env.install.name, &json!({"metadata": {"labels": {"backed-up": "true"}}}));
+    env.proxy.heal();
+    eventually("a renewal follows the conflict", || {
+        let codes: Vec<u16> = env.proxy.calls(is_renewal).iter().map(|call| call.code).collect();
+        codes.windows(2).any(|pair| pair == [409, 200])
+    });
+    assert_eq!(env.logged("leading"), 1);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_successor_records_what_failed_while_nobody_led_and_repeats_no_dry_run() {
+    let env = with_lease("6s");
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    set.reconcile(kubelet::creating);
+    env.await_object("RunnerReport", "linux", |report| report["status"]["checkedTemplate"].is_string());
+    let second = env.another_replica(&[]);
+    eventually("the second replica stands by", || second.logged("standing by") > 0);
+
+    env.gate.signal("KILL");
+    env.gate.wait();
+    kubelet::command_not_found(&env.api, &set.runner(0));
+    env.api.delete("Pod", &set.runner(0));
+    env.await_event("AutoscalingRunnerSet", "linux", "StartBlocked", &["StartError"]);
+    env.barrier();
+    assert!(second.proxy.calls(|call| call.is_dry_run() && !call.is_lease()).is_empty());
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn of_two_installs_that_cover_a_pool_one_keeps_it_and_both_say_so() {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 8, &json!({}));
+    env.await_report("linux", &json!({"blocked": 0}));
+    let other = env.another_install(&json!({"cleanup": {"grace": {"likely": "2s"}}}));
+    for install in [&env, &other] {
+        install.await_metric("runner_gate_contested_pools", &[], 1);
+    }
+    let (keeper, leaver) = if env.install.name < other.install.name { (&env, &other) } else { (&other, &env) };
+    let about_pool = |call: &Call| call.is_write() && format!("{} {}", call.path, call.body).contains("linux");
+    let writes = leaver.proxy.calls(about_pool).len();
+    keeper.churn_until_paused(&set);
+    assert_eq!((set.deregistered(), leaver.proxy.calls(about_pool).len()), (3, writes));
+    assert!(leaver.gate.log().contains("another install of runner-gate covers this pool too"));
+}

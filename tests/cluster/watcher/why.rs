@@ -116,6 +116,30 @@ fn it_explains_every_pool_where_runner_gate_is_not_installed() {
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
+fn with_many_pools_it_leads_with_those_that_are_not_ready() {
+    let api = Cluster::shared().namespace("runners");
+    for index in 0..11 {
+        ScaleSet::new(&api, &format!("fine-{index}"), 0, &json!({}));
+    }
+    ScaleSet::new(&api, "stuck", 1, &json!({})).reconcile(kubelet::image_missing);
+    let podless = ScaleSet::new(&api, "waiting", 1, &json!({})).add_runner();
+    let reader = Reader::new(&api, &["*"]);
+
+    let all = reader.text(&[]);
+    assert!(all.starts_with(&format!("{}/stuck ", api.namespace)) && !all.contains("fine-"), "{all}");
+    assert_has(&all, &["NOT READY: ImageNotFound", "Ready, with nothing to report: 12 pools"]);
+    let codes = [&["--exit-code"][..], &["--exit-code", "fine-0"]].map(|arguments| reader.run(arguments).status.code());
+    assert_eq!(codes, [Some(1), Some(0)]);
+
+    let pool = reader.json(&["stuck"])["pools"][0].take();
+    assert_eq!(json!([pool["ready"], pool["causes"][0]["scope"]]), json!([false, "runner"]));
+    let waiting = reader.json(&[&podless])["pools"][0]["waiting"][0].take();
+    assert_eq!(waiting["since"], api.get("EphemeralRunner", &podless).unwrap()["metadata"]["creationTimestamp"]);
+    assert_has(text(&waiting["reason"]), &["pod has not been created"]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
 fn it_says_when_clean_up_will_act_by_the_settings_in_force() {
     let env = TestEnv::new(&json!({"cleanup": {"grace": {"transient": "2h"}}}));
     ScaleSet::new(&env.api, "throttled", 1, &json!({})).reconcile(kubelet::throttled);

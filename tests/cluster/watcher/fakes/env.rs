@@ -72,7 +72,18 @@ impl TestEnv {
     /// An environment with no replica yet. Unless `values` say otherwise, transient causes keep their hour of grace,
     /// the others that are removed get a second, and the rate limits are out of reach.
     pub fn empty(cluster: &Arc<Cluster>, values: &Value) -> Self {
-        let api = cluster.namespace("runners");
+        Self::covering(cluster, cluster.namespace("runners"), values)
+    }
+
+    /// A second release for the same namespace, whose watcher is at work.
+    pub fn another_install(&self, values: &Value) -> Self {
+        let mut env = Self::covering(&self.install.cluster, self.api.clone(), values);
+        env.start(&[]);
+        env
+    }
+
+    /// Like [`TestEnv::empty`], for the namespace of `api`.
+    pub fn covering(cluster: &Arc<Cluster>, api: Api, values: &Value) -> Self {
         let cleanup = json!({
             "grace": {"permanent": "1s", "likely": "1s", "finished": "1s"},
             "removalsPerMinute": {"pool": 100, "total": 100},
@@ -94,8 +105,14 @@ impl TestEnv {
     }
 
     pub fn another_replica(&self, flags: &[&str]) -> Replica {
+        self.another_replica_with(flags, |_| ())
+    }
+
+    /// `prepare` gets the proxy before the first call.
+    pub fn another_replica_with(&self, flags: &[&str], prepare: impl FnOnce(&Proxy)) -> Replica {
         let Install { cluster, token, name, .. } = &self.install;
         let proxy = Proxy::new(cluster);
+        prepare(&proxy);
         let kubeconfig = proxy.kubeconfig(cluster, token, name);
         let gate = self.install.serve_with(|command| {
             command.env("KUBECONFIG", &kubeconfig).args(flags);

@@ -82,6 +82,12 @@ pub fn command_not_found(api: &Api, pod: &str) {
     report(api, &bind(api, pod), "Failed", |_| json!({"terminated": exit}));
 }
 
+/// Every container has ended in this way.
+pub fn end(api: &Api, pod: &str, code: u8, reason: &str) {
+    let exit = json!({"exitCode": code, "reason": reason, "startedAt": seconds_ago(1), "finishedAt": seconds_ago(0)});
+    report(api, &bind(api, pod), "Failed", |_| json!({"terminated": exit}));
+}
+
 /// Cause `Unschedulable`.
 pub fn no_node(api: &Api, pod: &str) {
     let pod = api.get("Pod", pod).unwrap();

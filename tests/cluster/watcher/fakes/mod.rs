@@ -2,15 +2,14 @@
 
 mod env;
 pub mod kubelet;
-mod proxy;
 mod scale_set;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::env::TestEnv;
-pub use self::proxy::{Call, Fault, Proxy};
 pub use self::scale_set::{FINALIZERS, ScaleSet};
+pub use crate::support::{Call, Fault, Proxy};
 use crate::support::{items, merged, text};
 
 pub const IMAGE: &str = "registry.invalid/runner:1";

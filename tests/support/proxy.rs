@@ -13,7 +13,7 @@ use rustls::version::TLS12;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, eventually, read};
+use super::{Cluster, eventually, read};
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -29,6 +29,10 @@ pub struct Call {
 impl Call {
     pub fn is_watch(&self) -> bool {
         self.query.contains("watch=true")
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.method == "GET" && self.query.contains("limit=")
     }
 
     pub fn is_lease(&self) -> bool {

@@ -1,0 +1,81 @@
+//! The `Ready` condition, and runners that die: where each shows.
+
+use serde_json::json;
+
+use super::fakes::{ScaleSet, TestEnv, kubelet, runner_with};
+use crate::support::{Cluster, text};
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_failing_listener_shows_in_the_report_the_metric_and_the_events() {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 0, &json!({}));
+    let labels = [("namespace", env.api.namespace.as_str()), ("pool", "linux")];
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
+    env.await_metric("runner_gate_pool_ready", &labels, 1);
+
+    // There is no kubelet to give its log.
+    set.replace_listener(|api, pod| kubelet::end(api, pod, 1, "Error"));
+    assert_eq!(env.await_condition("RunnerReport", "linux", "Ready", "False")["reason"], "ListenerFailing");
+    env.await_event("AutoscalingRunnerSet", "linux", "PoolNotReady", &["ListenerFailing", "exited with 1"]);
+    env.await_metric("runner_gate_pool_ready", &labels, 0);
+    let table = env.install.cluster.kubectl(&["get", "runnerreports", "-n", &env.api.namespace]).stdout;
+    let table = String::from_utf8(table).unwrap();
+    let second_column: Vec<&str> = table.lines().filter_map(|row| row.split_whitespace().nth(1)).collect();
+    assert_eq!(second_column, ["READY", "False"], "{table}");
+
+    set.replace_listener(kubelet::start);
+    assert_eq!(env.await_event("AutoscalingRunnerSet", "linux", "PoolReady", &[])["type"], "Normal");
+    env.await_metric("runner_gate_pool_ready", &labels, 1);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_job_that_runs_out_of_memory_is_named_and_its_log_is_not_read() {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &runner_with(&json!({"resources": {"limits": {"memory": "2Gi"}}})));
+    set.reconcile(kubelet::start);
+    set.assign_job(&set.runner(0));
+    env.await_report("linux", &json!({"working": 1}));
+    kubelet::end(&env.api, &set.runner(0), 137, "OOMKilled");
+
+    let words =
+        ["RunnerOutOfMemory", "2Gi", "on node node", "ci.yml", "https://github.invalid/acme/shop/actions/runs/9"];
+    env.await_event("AutoscalingRunnerSet", "linux", "JobInterrupted", &words);
+    env.await_metric("runner_gate_runner_failures_total", &[("cause", "RunnerOutOfMemory")], 1);
+    env.barrier();
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
+    assert!(env.proxy.calls(|call| call.path.ends_with("/log")).is_empty());
+    assert_eq!(env.removed(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_listener_in_a_namespace_that_is_not_watched_leaves_the_pool_unknown() {
+    let mut env = TestEnv::empty(&Cluster::shared(), &json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 0, &json!({}));
+    env.api.delete("Pod", &set.listener());
+    let labels =
+        json!({"actions.github.com/scale-set-name": "linux", "app.kubernetes.io/component": "manager-role-binding"});
+    env.api.create(&json!({
+        "kind": "RoleBinding", "metadata": {"name": "manager", "labels": labels}, "roleRef": {"kind": "Role", "name": "manager"},
+        "subjects": [{"kind": "ServiceAccount", "name": "arc", "namespace": "arc-systems"}],
+    }));
+    env.start(&[]);
+    let ready = env.await_condition("RunnerReport", "linux", "Ready", "Unknown");
+    assert!(text(&ready["message"]).contains("namespace arc-systems"), "{ready}");
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn another_webhook_that_fails_on_the_pod_is_named() {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    let runner = set.add_runner();
+    let error = r#"Internal error occurred: failed calling webhook "sidecars.example.com": connection refused"#;
+    let status =
+        json!({"phase": "Failed", "reason": "InvalidPod", "message": format!("Failed to create the pod: {error}")});
+    env.api.patch_status("EphemeralRunner", &runner, &status);
+    let advice = "Repair the admission webhook sidecars.example.com";
+    env.await_event("AutoscalingRunnerSet", "linux", "FailedCreate", &["WebhookFailed", advice]);
+}
