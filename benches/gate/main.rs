@@ -12,6 +12,7 @@ mod floods;
 mod growth;
 mod measure;
 mod no_op;
+mod outages;
 mod scale;
 mod shapes;
 mod speed;
@@ -24,12 +25,13 @@ use measure::Targets;
 
 type Step = fn(&mut Targets);
 
-const STEPS: [(&str, Step); 7] = [
+const STEPS: [(&str, Step); 8] = [
     ("check", check::run),
     ("speed", speed::run),
     ("creation", creation::run),
     ("growth", growth::run),
     ("floods", floods::run),
+    ("outages", outages::run),
     ("scale-tenth", |targets| scale::run(targets, 10)),
     ("scale", |targets| scale::run(targets, 1)),
 ];

@@ -46,6 +46,18 @@ pub fn table(columns: &[&str]) {
     println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
 }
 
+/// A table with a column for each run. A run has a label and a figure for each row that it measured.
+pub fn columns(runs: &[(&str, Vec<(&str, f64)>)]) {
+    table(&[&["Reading"], &runs.iter().map(|(name, _)| *name).collect::<Vec<_>>()[..]].concat());
+    for (row, _) in &runs[0].1 {
+        let cell = |(_, readings): &(&str, Vec<(&str, f64)>)| {
+            let figure = readings.iter().find(|(label, _)| label == row);
+            figure.map_or("-".to_owned(), |(_, figure)| ((figure * 100.0).round() / 100.0).to_string())
+        };
+        println!("| {row} | {} |", runs.iter().map(cell).collect::<Vec<_>>().join(" | "));
+    }
+}
+
 fn field(file: &str, name: &str) -> Option<String> {
     read(Path::new(file)).lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
 }
