@@ -104,9 +104,8 @@ def waits_for_quota(s: Scenario) -> None:
     s.require_no_warning()
 
 
-@scenario()
-def check_rejected(s: Scenario) -> None:
-    """This scenario plays the admission check's controller."""
+def reject(s: Scenario, work: Json) -> None:
+    """Queues the work behind an admission check, and plays that check's controller."""
     s.create(kueue_object("AdmissionCheck", s.name, spec={"controllerName": "example.com/budget"}))
     active = {
         "type": "Active",
@@ -117,7 +116,7 @@ def check_rejected(s: Scenario) -> None:
     }
     s.api.call("PATCH", f"/apis/{API}/admissionchecks/{s.name}/status", {"status": {"conditions": [active]}})
     create_queue(s, "500m", admissionChecksStrategy={"admissionChecks": [{"name": s.name}]})
-    s.create(job(pod("rejected")))
+    s.create(work)
     workload = s.seen(
         "a pending check",
         "Workload",
@@ -131,6 +130,18 @@ def check_rejected(s: Scenario) -> None:
         {"status": {"admissionChecks": [check]}},
     )
     s.seen("the Workload is deactivated", "Workload", is_deactivated)
+
+
+@scenario(recorded=False)
+def check_rejects_pod(s: Scenario) -> None:
+    """Kueue deletes a pod that it gives up on, so only an Event is left."""
+    reject(s, pod("rejected"))
+    s.expect_event("StartBlocked", "WorkloadDeactivated", "the budget is spent")
+
+
+@scenario()
+def check_rejected(s: Scenario) -> None:
+    reject(s, job(pod("rejected")))
     s.expect_cause("WorkloadDeactivated", "the budget is spent")
     s.let_run(10)
     s.expect_why("WorkloadDeactivated", "the budget is spent", name="rejected")

@@ -109,6 +109,18 @@ def cancelled(s: Scenario) -> None:
         expect_nothing_blocked(s)
 
 
+@scenario(recorded=False)
+def two_tasks_stuck(s: Scenario) -> None:
+    """Neither can help the other, so both are cancelled. The `finally` task still runs."""
+    tasks = [{"name": name, "taskSpec": STUCK} for name in ("a", "b")]
+    last = [{"name": "last", "taskSpec": {"steps": [STEP]}}]
+    s.create(run_of("PipelineRun", "doomed", pipelineSpec={"tasks": tasks, "finally": last}))
+    s.begin(first_warning(s, "FailedMount").at)
+    require(outcome(s, "PipelineRun", "doomed")["status"] == "False", "the pipeline passed")
+    s.note("the pipeline ended")
+    require(outcome(s, "TaskRun", "doomed-last")["status"] == "True", "the `finally` task failed")
+
+
 @scenario()
 def pod_refused(s: Scenario) -> None:
     s.kubectl("create", "-f", INPUTS / "pod-refused.yaml")
