@@ -413,10 +413,11 @@ rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
-  - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   - apiGroups: [actions.github.com]

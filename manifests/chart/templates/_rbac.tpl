@@ -5,17 +5,18 @@
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
-- {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [list, watch, create, update, delete]}
 - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
-{{- if dig "diagnostics" "logTail" true .Values.AsMap }}
+{{- if and (or $on.scaleSets $on.legacyArc) (dig "diagnostics" "logTail" true .Values.AsMap) }}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end }}
 {{- if .Values.cluster.dryRun }}
 {{- if or .Values.namespaces (include "runner-gate.selectsByLabel" .) .Values.dryRunClusterWide }}
 - {apiGroups: [""], resources: [pods], verbs: [create]}
 {{- end }}
-- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
 {{- if $on.scaleSets }}
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get]}
 {{- end }}
 {{- end }}
@@ -54,7 +55,9 @@
 {{/* The calls that remove a runner. There are none unless clean-up acts. */}}
 {{- define "runner-gate.removals" -}}
 {{- if include "runner-gate.removesRunners" . }}
+{{- if or .Values.systems.legacyArc .Values.systems.tekton .Values.systems.labelled }}
 - {group: "", resource: pods, verb: delete}
+{{- end }}
 {{- if .Values.systems.scaleSets }}
 - {group: actions.github.com, resource: ephemeralrunners, verb: delete}
 {{- end }}

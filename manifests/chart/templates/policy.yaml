@@ -27,7 +27,7 @@ kind: ValidatingAdmissionPolicyBinding
 spec:
   policyName: {{ $name }}-dry-run-only
   validationActions: [Deny]
-{{- if and (include "runner-gate.isClusterWide" .) (include "runner-gate.removesRunners" .) }}
+{{- if and (include "runner-gate.isClusterWide" .) (include "runner-gate.removals" .) }}
 {{- $labels := "namespaceObject.metadata.labels" }}
 {{- $selected := list "request.namespace != 'kube-system'" }}
 {{- range include "runner-gate.namespaceExpressions" . | fromJsonArray }}
