@@ -125,6 +125,18 @@ for setting in mode=enforce mode=audit,cleanup.mode=act; do
   given --set "$setting"
   expect "$setting may remove" "$removals" '["*", "*", "*", "*"]'
 done
+given --set systems.legacyArc=false,systems.tekton=false,systems.labelled=false
+expect "scale sets need no right to delete pods" '[where("delete"; "pods"), where("delete"; "ephemeralrunners")]' '[[], ["*"]]'
+none=systems.scaleSets=false,systems.legacyArc=false,systems.tekton=false,systems.kueue=false,systems.labelled=false
+given --set "$none,presets={gitlab}"
+expect "presets have no removals to confine, and no logs to read" \
+  "[($removals), where(\"get\"; \"pods/log\"), [kind(\"ValidatingAdmissionPolicy\").metadata.name]]" '[[], [], ["runner-gate-dry-run-only"]]'
+for pair in scaleSets:arc legacyArc:legacy_arc tekton:tekton kueue:kueue labelled:labelled; do
+  given --set "$none" --set "systems.${pair%:*}=true"
+  kinds=$(grep -rhoP 'Watched::\w+\(Kind::\K\w+' "src/systems/${pair#*:}" | jq --raw-input 'ascii_downcase + "s"' | jq --slurp -c unique)
+  expect "${pair%:*} may watch what its source says that it watches, and no more" \
+    '[rules | select(.verbs | index("watch")).resources[]] - ["events", "namespaces", "pods", "runnerreports"] | unique' "$kinds"
+done
 for pair in 'true:["*"]' 'false:[]'; do
   given --set "diagnostics.logTail=${pair%:*}"
   expect "logTail=${pair%:*} decides on reading logs" 'where("get"; "pods/log")' "${pair#*:}"
@@ -179,6 +191,8 @@ expect "the policy names the account" \
   '[kind("ValidatingAdmissionPolicy") | mentions("system:serviceaccount:123:runner-gate-staging")]' '[true, true]'
 expect "the ServiceMonitor" 'kind("ServiceMonitor") | [.metadata.labels.release, .spec.endpoints]' '["prom", [{port: "admin", honorLabels: true}]]'
 expect "alerts follow the release" '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("job=\"[^\"]*")] | unique' '["job=\"runner-gate-staging"]'
+deaths=$(sed -nE '/NodeLost|RunnerEvicted/d; s/^    ([A-Za-z]+) Died ".*/\1/p' src/model/cause.rs | paste -sd '|')
+expect "only deaths that are not routine raise an alert" '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("cause=~\"([^\"]*)")[]]' "[\"$deaths\"]"
 expect "the dashboard" '[kind("ConfigMap") | select(.metadata.labels.grafana_dashboard).data[] | fromjson.title]' '["runner-gate"]'
 expect "the NetworkPolicy" '[kind("NetworkPolicy").spec.ingress[] | [.ports[].port, .from]]' '[[8443, null], [8080, [{ipBlock: {cidr: "192.0.2.0/24"}}]]]'
 

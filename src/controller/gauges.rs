@@ -9,6 +9,7 @@ use crate::systems::PoolKey;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct PoolGauges {
     ready: Option<bool>,
+    unknown: bool,
     blocked: Vec<(Cause, usize)>,
     paused: bool,
     contested: bool,
@@ -23,6 +24,7 @@ impl PoolGauges {
         }
         Self {
             ready: status.readiness().and_then(|readiness| readiness.ready),
+            unknown: status.readiness().is_some_and(|readiness| readiness.ready.is_none()),
             blocked: status
                 .causes
                 .iter()
@@ -54,6 +56,7 @@ impl PoolGauges {
             Some(ready) => drop(metrics.pool_ready.get_or_create(&[namespace, pool]).set(ready.into())),
             None => drop(metrics.pool_ready.remove(&[namespace, pool])),
         }
+        metrics.unknown_pools.inc_by(i64::from(new.unknown) - i64::from(self.unknown));
         metrics.paused_pools.inc_by(i64::from(new.paused) - i64::from(self.paused));
         metrics.contested_pools.inc_by(i64::from(new.contested) - i64::from(self.contested));
         *self = new;

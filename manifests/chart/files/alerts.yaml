@@ -2,7 +2,6 @@ groups:
   - name: runner-gate
     rules:
       - alert: RunnerGatePoolNotReady
-        # A pool whose readiness is unknown has no series. RunnerGateWatchesFailing covers that.
         expr: max by (namespace, pool) (runner_gate_pool_ready{job="runner-gate"}) == 0
         for: 5m
         keep_firing_for: 5m
@@ -10,9 +9,19 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.pool }} cannot run jobs"
           description: "Run `runner-gate why -n {{ $labels.namespace }}`, or read the pool's RunnerReport."
+      - alert: RunnerGateReadinessUnknown
+        # Such a pool has no series above, so its failure would go unnoticed.
+        expr: max(runner_gate_unknown_pools{job="runner-gate"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: runner-gate cannot tell whether some pools can run jobs
+          description: "`kubectl get runnerreports -A -o wide` names them, and what it cannot see."
       - alert: RunnerGateRunnersDying
-        # Lost nodes and evictions are normal on spot capacity, and so is a death now and then.
-        expr: sum by (cause) (increase(runner_gate_runner_failures_total{job="runner-gate", cause!~"NodeLost|RunnerEvicted"}[30m])) >= 5
+        # The metric also counts what is normal on a busy cluster: full quotas, waits for a node, evictions and lost nodes.
+        expr: >-
+          sum by (cause) (increase(runner_gate_runner_failures_total{job="runner-gate",
+          cause=~"RunnerExitedEarly|SidecarExited|RunnerOutOfMemory|RunnerCrashed"}[30m])) >= 5
         for: 1h
         labels: {severity: info}
         annotations:
@@ -57,7 +66,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Two installs of runner-gate cover the same pools
-          description: This one leaves them to the other. Give each namespace to one install.
+          description: The one whose name sorts first keeps them. Give each namespace to one install.
       - alert: RunnerGateNoLeader
         expr: max(runner_gate_leader{job="runner-gate"}) == 0
         for: 5m
@@ -71,7 +80,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: runner-gate cannot watch some resources
-          description: Its log names the resource and the API server's answer.
+          description: Its log names the resource and the API server's answer. A listed namespace may have no Role.
       - alert: RunnerGateCertificateExpiring
         expr: min(runner_gate_certificate_expiry_timestamp_seconds{job="runner-gate"} > 0) - time() < 7 * 24 * 3600
         for: 1h
