@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Helpers for the scenarios. They keep their files in the working directory.
+# shellcheck disable=SC2119,SC2120 # The flags of `accepted` are optional.
 
 chart=oci://localhost:5000/charts/runner-gate
 # shellcheck disable=SC2034 # The scenarios use these.
@@ -57,6 +58,28 @@ accepted() {
 
 # refusal [FLAG...]: prints the error for the object on standard input, which must be refused.
 refusal() { ! create "$@" 2>&1 || fail "it was accepted"; }
+
+# owned KIND NAME OWNER-KIND OWNER: creates the object on standard input with that kind, name and controller.
+owned() {
+  jq --arg kind "$1" --arg name "$2" --argjson owner "$(kubectl -n ci get "$3" "$4" -o json)" '.kind = $kind | .metadata += {
+    $name, ownerReferences: [$owner | {apiVersion, kind, name: .metadata.name, uid: .metadata.uid, controller: true}]}' | accepted
+}
+
+# arc_pool NAME: a scale set as ARC leaves it once it is registered. No ARC runs here, so clean-up is off for it.
+arc_pool() {
+  scale_set "$1" | jq '.metadata.annotations = {"runner-scale-set-id": "1", "runner-gate.io/cleanup": "off"}' | accepted
+  scale_set "$1" | jq '.spec = {patchID: 0, ephemeralRunnerSpec: .spec.template}' | owned EphemeralRunnerSet "$1" autoscalingrunnerset "$1"
+}
+
+# arc_runner POOL-SUFFIX [JQ]: a runner of that pool, and its pod.
+arc_runner() {
+  scale_set "$@" | jq '.spec = .spec.template + {githubConfigUrl: "https://github.invalid/a", githubConfigSecret: "a", runnerScaleSetId: 1}' |
+    owned EphemeralRunner "$1" ephemeralrunnerset "${1%-*}"
+  pod "$@" | jq '.metadata.labels = {"actions-ephemeral-runner": "True"}' | owned Pod "$1" ephemeralrunner "$1"
+}
+
+# ready_is REPORT STATUS
+ready_is() { kubectl -n ci wait "runnerreport/$1" --for "condition=Ready=$2" --timeout 5s; }
 
 # pod_is NAME JQ
 pod_is() { kubectl -n ci get pod "$1" -o json | jq -e "$2"; }

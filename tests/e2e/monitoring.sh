@@ -37,7 +37,7 @@ raises_no_alert_when_all_is_well() {
 }
 
 has_data_for_every_alert_and_panel() {
-  local metric query
+  local alert metric query
   prometheus_api rules | jq -e '[.data.groups[].rules[].health] | unique == ["ok"]' >/dev/null || fail "an alert cannot be evaluated"
   grep -o 'runner_gate_[a-z_]*' alerts.yaml | sort -u | while read -r metric; do
     was_ever "$metric" || fail "an alert reads $metric, which was never scraped"
@@ -45,7 +45,8 @@ has_data_for_every_alert_and_panel() {
   jq -r '.panels[].targets[].expr | gsub("\\$job"; "runner-gate") | gsub("\\$__rate_interval"; "20s")' dashboard.json | while read -r query; do
     was_ever "$query" || fail "this query of the dashboard never had a result: $query"
   done
-  echo "     $(jq '[.panels[].targets[]] | length' dashboard.json) queries had data; these alerts fired:" \
-    "$(prometheus_api query --data-urlencode 'query=count by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1h]))' |
-      jq -r '[.data.result[].metric.alertname] | sort | join(", ")')"
+  sed -n 's/^ *- alert: //p' alerts.yaml | while read -r alert; do
+    was_ever "ALERTS{alertname=\"$alert\", alertstate=\"firing\"}" || fail "no scenario made $alert fire"
+  done
+  echo "     $(jq '[.panels[].targets[]] | length' dashboard.json) queries had data, and $(grep -c -- '- alert:' alerts.yaml) alerts fired"
 }

@@ -26,6 +26,58 @@ covers_a_new_team_without_an_upgrade() {
   ! kubectl -n ci get runnerreports --as viewer 2>/dev/null || fail "a viewer of one namespace reads the reports of another"
 }
 
+# Roles in place of the ClusterRole, one listed namespace that does not exist, and none for ARC's controller.
+works_with_roles_and_says_what_it_cannot_see() {
+  local listed=(--set 'namespaces={ci,load,absent},namespaceSelector=null')
+  helm_release upgrade "${listed[@]}"
+  contains "$(helm get notes runner-gate -n runner-gate)" 'no Role there: absent'
+  settled
+  eventually 60 firing WatchesFailing
+  pod stuck-again "$never_pulled" | accepted
+
+  arc_pool linux
+  arc_runner linux-stuck "$never_pulled"
+  arc_runner linux-working
+  eventually 90 gone -n ci pod/stuck-again
+  eventually 60 ready_is linux Unknown
+  eventually 60 firing ReadinessUnknown
+  eventually 60 firing RunnersBlocked
+
+  helm_release upgrade "${listed[@]}" --set watchClusterWide=true
+  settled
+  eventually 60 is_now 'sum(runner_gate_leader) == 1 and count(runner_gate_watches_failing == 0) == 2'
+  eventually 60 not_firing WatchesFailing
+
+  helm install second "$chart" --plain-http -n second --create-namespace --wait --set 'installCrd=false,replicas=1,namespaces={ci}' >>helm.log 2>&1
+  eventually 90 firing PoolsContested
+  helm uninstall second -n second --wait >>helm.log
+  kubectl -n ci delete autoscalingrunnerset linux >/dev/null
+  eventually 60 not_firing ReadinessUnknown
+  helm_release upgrade
+  settled
+}
+
+admits_and_alerts_while_nobody_leads() {
+  kubectl create -f - >/dev/null <<END
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: frozen-lease}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], resourceNames: [runner-gate], operations: [UPDATE]}]
+  validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: frozen-lease}
+spec: {policyName: frozen-lease, validationActions: [Deny]}
+END
+  eventually 60 firing NoLeader
+  contains "$(pod broken '.containers[0].image = "Acme/Runner:1"' | refusal)" '[node/image-reference]'
+  kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy frozen-lease >/dev/null
+  eventually 60 not_firing NoLeader
+}
+
 helm_test() { helm test runner-gate -n runner-gate --logs 2>&1; }
 
 # As on a private GKE cluster. The rule lives in the cluster's own network namespace.
@@ -33,6 +85,7 @@ shows_a_firewall_and_gets_past_it() {
   local firewall=(OUTPUT --destination 198.51.100.0/24 --protocol tcp --destination-port 8443 --jump DROP) output
   contains "$(helm_test)" 'The API server can call runner-gate'
   helm_release upgrade --set failurePolicy=Ignore
+  settled
   iptables --append "${firewall[@]}"
   ! output=$(helm_test) || fail "helm test passed behind the firewall"
   contains "$output" 'cannot call /validate or /mutate' 'ports.https'
@@ -69,32 +122,36 @@ changes_the_certificate_mode_in_place() {
 stored_state() {
   kubectl -n runner-gate get secret runner-gate-tls -o jsonpath='{.data}' | sha256sum
   ca_bundle | sha256sum
-  kubectl -n ci get runnerreports -o json | jq -S '.items[] | select(.spec.name == "doomed")
-    | {uid: .metadata.uid, spec, cause: .status.cause, budget: (.status.budget | {attempts, lastRemoval, awaiting: [.awaiting[].at]})}'
+  kubectl -n ci get runnerreport old -o json | jq -cS '{uid: .metadata.uid, spec}'
+  kubectl -n ci get runnerreport labelled.runners -o json | jq -cS '{uid: .metadata.uid, spec} + (.status | {cause, recentFailures,
+    budget: (.budget | {attempts, lastRemoval, awaiting: [.awaiting[].at]})})'
   kubectl -n ci get pods -l job-name=doomed -o name
 }
 
-# Runs in place of the install, when tests/e2e.sh is given a previous release.
+# Runs before the install, when tests/e2e.sh is given a previous release.
 upgrades_the_previous_release_in_place() {
   helm install runner-gate "$RUNNER_GATE_E2E_PREVIOUS_CHART" -n runner-gate --wait >>helm.log \
     --set 'image.tag=previous,namespaces={ci,load},failurePolicy=Fail,cleanup.grace.ImageNeverPull=10s'
   settled
+  scale_set old | accepted
   job doomed 3 "$never_pulled" | accepted
-  eventually 180 event CleanupPaused doomed
+  eventually 180 event CleanupPaused labelled.runners
   eventually 120 blocked_runners_are 3
   stored_state >before.txt
+  contains "$(cat before.txt)" '"awaiting":["2' '"lastRemoval":"2' pod/doomed
   start_load
-  helm upgrade runner-gate "$chart" --plain-http -n runner-gate --wait --reuse-values --set "image.repository=$image,image.tag=" >>helm.log
+  helm upgrade runner-gate "$chart" --plain-http -n runner-gate --wait --reuse-values --set "image.repository=$image,image.tag=" >>helm.log 2>&1
   settled
+  runs_the_released_image
   stop_load
-  eventually 60 kubectl -n ci wait runnerreports --all --for condition=Ready=False --timeout 5s
+  eventually 60 ready_is labelled.runners False
   # A budget that was forgotten would allow a removal as soon as the new leader has looked.
   sleep 20
   stored_state | diff before.txt - || fail "the upgrade changed what was stored"
   contains "$(helm_test)" 'The API server can call runner-gate'
-  sed 's/^/     /' before.txt
-  kubectl -n ci delete job doomed >/dev/null
-  helm_release upgrade
-  settled
+  kubectl -n ci delete job/doomed autoscalingrunnerset/old runnerreport/labelled.runners >/dev/null
+  # The scenarios that follow need a short-lived certificate, and this release has kept its old one.
+  helm uninstall runner-gate -n runner-gate --wait >>helm.log
+  eventually 60 pod_count_is 0
 }
 blocked_runners_are() { kubectl -n ci get runnerreports -o json | jq -e --argjson count "$1" 'any(.items[]; .status.blocked == $count)'; }
