@@ -8,7 +8,10 @@ root=$PWD work=$(mktemp -d)
 trap 'kill "${server:-}" 2>/dev/null || true; rm -rf "$work"' EXIT
 fail() { echo "FAILED: $*" >&2 && exit 1; }
 
-RELEASE_PROFILE=dev RELEASE_REGISTRY=registry.invalid/Acme .ci/release "$work/dist" >/dev/null
+RELEASE_PROFILE=dev RELEASE_REGISTRY=oci://registry.invalid/Acme/ .ci/release "$work/dist" >/dev/null
+# cargo lists every file that the binary was built from. The Dockerfile is given only some folders.
+sources=$(tr ' ' '\n' <target/debug/runner-gate.d | sed -n "2,\$s,^$root/,,p" | xargs realpath --relative-to=.)
+! grep -vE '^(src/|Cargo\.)' <<<"$sources" || fail ".dockerignore leaves these out"
 cargo package --locked --no-verify --allow-dirty --quiet --target-dir "$work/packaged"
 cd "$work"
 (cd dist && sha256sum --check --quiet SHA256SUMS)
@@ -34,11 +37,24 @@ for file in rendered.yaml dist/*-install.yaml; do
   grep -qF "image: \"registry.invalid/acme/runner-gate:$version\"" "$file" || fail "$file names another image"
 done
 
+# action_step NUMBER: runs that script of action.yml, with the release in a folder in place of GitHub.
+action_step() {
+  SOURCE=file://$work/github RUNNER_OS=Linux RUNNER_ARCH=$(uname -m | sed 's/x86_64/X64/; s/aarch64/ARM64/') RUNNER_TEMP=$work \
+    GITHUB_ACTION_PATH=$root GITHUB_PATH=$work/github/path CONFIG='' STRICT=false \
+    bash -eo pipefail <(awk -v wanted="$1" '/^      run: /{step++} step == wanted && /^        /; /^    - /{if (step == wanted) exit}' "$root/action.yml")
+}
+mkdir -p github/releases/download && ln -s "$work/dist" "github/releases/download/v$version"
+action_step 1
+example=$root/docs/examples/broken-scale-set.yaml
+if PATH=$(cat github/path):$PATH PATHS=" $example"$'\n\n' action_step 2 >action.log || ! grep -q '^::error .*api/volume-mount' action.log; then
+  fail "the action: $(cat action.log)"
+fi
+
 tar -xf "packaged/package/runner-gate-$version.crate"
 cargo install --locked --debug --quiet --path "runner-gate-$version" --root installed --target-dir "$root/target"
 rm -r "runner-gate-$version"
 status=0
-installed/bin/runner-gate check "$root/tests/data/check/runners.yaml" >check.log || status=$?
+installed/bin/runner-gate check "$example" >check.log || status=$?
 if ((status != 1)) || ! grep -qF api/volume-mount check.log; then fail "check: $(cat check.log)"; fi
 exec 3< <(exec installed/bin/runner-gate dev --listen 127.0.0.1:0 2>dev.log)
 server=$!
