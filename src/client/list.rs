@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::api::{Api, Error, Target};
+use super::object;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::Id;
@@ -70,7 +71,7 @@ impl Api {
             let body = self.fetch_within(PAGE_TIMEOUT, Method::GET, url, None).await?;
             let page: Page<'_> = serde_json::from_slice(&body).map_err(|error| Error::transport(&error))?;
             // An object that is nested too deeply to parse must not hide the others.
-            page.items.iter().flatten().filter_map(|item| serde_json::from_str(item.get()).ok()).for_each(&mut *visit);
+            page.items.iter().flatten().filter_map(|item| object::parse(item.get()).ok()).for_each(&mut *visit);
             next = page.metadata["continue"].owned();
             if next.is_empty() {
                 return Ok(());

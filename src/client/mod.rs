@@ -7,6 +7,7 @@ mod limiter;
 mod list;
 mod lookups;
 mod namespaces;
+mod object;
 pub mod reachability;
 mod watch;
 

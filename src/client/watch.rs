@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 use super::api::{Api, Error, TIMEOUT};
 use super::list::{PAGE, PAGE_TIMEOUT};
-use super::{Query, RateLimiter};
+use super::{Query, RateLimiter, object};
 
 /// An object as text. It is parsed only when its turn comes, so one that does not parse stops no list or watch.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct RawObject {
 
 impl RawObject {
     pub fn parse(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(self.json.get())
+        object::parse(self.json.get())
     }
 }
 

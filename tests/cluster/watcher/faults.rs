@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::fakes::{Call, Fault, ScaleSet, TestEnv, kubelet, labelled_pod};
+use super::fakes::{Call, Fault, ScaleSet, TestEnv, kubelet};
 use crate::support::{Api, Cluster, eventually, eventually_within};
 
 /// Two stuck runners that the watcher knows, and whose removal waits for [`release`].
@@ -128,18 +128,22 @@ fn a_broken_watch_resumes_and_loses_neither_a_series_nor_a_brief_failure() {
 fn an_object_that_does_not_parse_stops_no_watch() {
     let mut env = TestEnv::empty(&Cluster::shared(), &json!({}));
     // The API server takes deeper JSON than the watcher does.
-    let fields = format!("{}{{}}{}", r#"{"f:a":"#.repeat(200), "}".repeat(200));
-    let entry = r#""manager":"deep","operation":"Apply","apiVersion":"v1","fieldsType":"FieldsV1""#;
-    let patch = format!(r#"{{"metadata":{{"managedFields":[{{{entry},"fieldsV1":{fields}}}]}}}}"#);
-    let add_deep_pod = |api: &Api, name: &str| {
-        api.create(&labelled_pod(name, &json!({})));
-        let url = format!("{}/{name}", api.path("Pod"));
-        let reply = api.client.send("PATCH", &url, "application/merge-patch+json", patch.clone());
-        assert!(reply.is_success() && reply.text.contains(&fields), "{}", reply.text);
+    let deep = format!("{}{{}}{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+    let add_deep_report = |api: &Api, name: &str| {
+        api.create(&json!({"kind": "RunnerReport", "metadata": {"name": name}, "spec": {}}));
+        let url = format!("{}/{name}/status", api.path("RunnerReport"));
+        let reply = api.client.send(
+            "PATCH",
+            &url,
+            "application/merge-patch+json",
+            format!(r#"{{"status":{{"cleanup":{deep}}}}}"#),
+        );
+        assert!(reply.is_success() && reply.text.contains(&deep), "{}", reply.text);
     };
-    add_deep_pod(&env.api, "listed");
+    add_deep_report(&env.api, "listed");
     env.start(&[]);
-    add_deep_pod(&env.api, "watched");
+    add_deep_report(&env.api, "watched");
+    // Nothing is removed while the reports are not known.
     env.barrier();
     assert_eq!(env.gate.count("runner_gate_watches_failing", &[]), 0);
 }
