@@ -24,6 +24,7 @@ pub use self::cleanup::CleanupDecision;
 pub use self::dry_run::{DryRun, DryRunOutcome, DryRunPurpose, DryRunResult};
 pub use self::notices::Notice;
 pub use self::plan::{Action, Inputs, Role, Visibility, plan};
+pub use self::readiness::NOT_SEEN;
 pub use self::runners::diagnose_runners;
 pub use self::state::PoolState;
 pub use self::view::{PoolView, Runner};

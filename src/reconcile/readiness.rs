@@ -20,6 +20,7 @@ const REPLACEMENTS: SignedDuration = SignedDuration::from_mins(2);
 const WORTH_STORING: SignedDuration = SignedDuration::from_secs(10);
 /// How long runners may be without pods while their controller makes none.
 const NO_PODS: SignedDuration = SignedDuration::from_mins(2);
+pub const NOT_SEEN: &str = "NotSeen";
 pub(super) const INVALID_TEMPLATE: &str = "InvalidTemplate";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ impl Readiness {
     }
 
     pub(super) fn unseen(what: &str) -> Self {
-        Self::new(None, "NotSeen", what)
+        Self::new(None, NOT_SEEN, what)
     }
 }
 
@@ -77,13 +78,29 @@ pub(super) fn assess(
     let was_ready = before.as_ref().is_some_and(|before| before.ready == Some(true));
     let awaited = pending.iter().find(|suspicion| suspicion.effect == Effect::NotYetReady && !was_ready);
     let verdict = failing
-        .or_else(|| health.unseen.as_deref().map(Readiness::unseen))
+        .or_else(|| health.unseen.map(|what| out_of_sight(&what, before.as_ref(), inputs.role)))
         .or_else(|| awaited.map(|suspicion| Readiness::new(None, "Pending", suspicion.diagnosis.message())))
         .unwrap_or_else(|| Readiness::new(Some(true), "Ready", health.remark.unwrap_or_default()));
 
     view.causes.extend(confirmed.into_iter().map(|suspicion| suspicion.diagnosis));
     view.causes.extend(streak.filter(|streak| streak.cause == Cause::RunnerExitedEarly));
     settle(verdict, before, view, inputs.role, state, clock)
+}
+
+/// The verdict on a pool of which nothing is known to be wrong, and a part is not seen.
+fn out_of_sight(what: &str, stored: Option<&Readiness>, role: Role<'_>) -> Readiness {
+    if !matches!(role, Role::Reader) {
+        return Readiness::unseen(&format!("{what}, which is not watched; add that to `namespaces`"));
+    }
+    // A team may see only its own namespace, while the watcher sees the rest.
+    let unseen = format!("{what}, whose pods you may not list");
+    match stored.filter(|stored| stored.ready.is_some()) {
+        Some(stored) => {
+            let message = format!("its RunnerReport says so; {unseen}. {}", stored.message);
+            Readiness::new(stored.ready, &stored.reason, message.trim_end_matches(['.', ' ']))
+        }
+        None => Readiness::unseen(&unseen),
+    }
 }
 
 fn ask_system(view: &PoolView, inputs: &Inputs<'_>, state: &mut PoolState) -> PoolHealth {

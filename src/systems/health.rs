@@ -31,7 +31,7 @@ pub struct PoolRunner<'a> {
 pub struct PoolHealth {
     /// The most fundamental first.
     pub suspicions: Vec<Suspicion>,
-    /// What could not be seen, and how to change that.
+    /// Which of its pods run in a namespace that is not seen, such as "its listener runs in namespace arc".
     pub unseen: Option<String>,
     /// Something worth knowing that is no fault, such as that the pool is at its maximum.
     pub remark: Option<String>,

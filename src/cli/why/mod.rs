@@ -14,6 +14,7 @@ use super::Fatal;
 use super::kube_args::KubeArgs;
 use crate::config::{Config, PRESETS};
 use crate::model::text;
+use crate::reconcile::NOT_SEEN;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Output {
@@ -33,7 +34,7 @@ pub struct WhyArgs {
     /// The format of the answer
     #[arg(short, long, default_value = "text")]
     output: Output,
-    /// Exit with 1 if a pool that is shown is not ready
+    /// Exit with 1 if a pool that is shown is not ready, and with 2 if you may not see enough to tell
     #[arg(long)]
     exit_code: bool,
 }
@@ -58,6 +59,15 @@ pub async fn run(args: WhyArgs) -> Result<ExitCode, Fatal> {
         Output::Text => render::text(&answer, &place),
         Output::Json => format!("{:#}\n", json!(answer)),
     })?;
-    let fails = args.exit_code && answer.pools.iter().any(|pool| pool.ready == Some(false));
-    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    if !args.exit_code {
+        return Ok(ExitCode::SUCCESS);
+    }
+    if answer.pools.iter().any(|pool| pool.ready == Some(false)) {
+        return Ok(ExitCode::FAILURE);
+    }
+    let may_hide_pools = answer.pools.is_empty() && !answer.unread.is_empty();
+    if may_hide_pools || answer.pools.iter().any(|pool| pool.reason == NOT_SEEN) {
+        return Err(Fatal("cannot tell whether every pool is ready, since something may not be listed".to_owned()));
+    }
+    Ok(ExitCode::SUCCESS)
 }

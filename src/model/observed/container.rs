@@ -91,7 +91,7 @@ impl Exit {
     pub fn describe(&self) -> String {
         match (self.is_out_of_memory(), self.memory_limit.as_str()) {
             _ if !self.message.is_empty() => self.message.clone(),
-            (true, "") => "ran out of memory; it has no limit, so its node or pod had none left".to_owned(),
+            (true, "") => "ran out of memory, with no limit of its own".to_owned(),
             (true, limit) => format!("ran out of memory at its limit of {limit}"),
             // The runtime does not always notice that it was the kernel that killed it.
             (false, limit) if self.code == 137 && !limit.is_empty() => {

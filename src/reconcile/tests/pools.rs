@@ -273,3 +273,14 @@ fn one_runner_that_loses_its_registration_draws_no_warning_and_three_in_a_row_do
     }
     assert_mentions(&simulation.told(EventReason::PoolNotReady).concat(), &["RunnerExitedEarly", "has been deleted"]);
 }
+
+#[test]
+fn a_person_who_may_not_see_the_listener_gets_the_word_of_the_report() {
+    let mut simulation = Simulation::with_scale_set("{}");
+    simulation.delete(&simulation.listener());
+    simulation.run_for(180);
+    simulation.unwatched = Some("arc-systems");
+    let ready = simulation.why("ci").1.readiness().unwrap();
+    assert_eq!((ready.ready, ready.reason.as_str()), (Some(false), "ListenerAbsent"));
+    assert_mentions(&ready.message, &["RunnerReport says so", "may not list"]);
+}

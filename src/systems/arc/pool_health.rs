@@ -94,8 +94,7 @@ impl<'a> Examined<'a> {
         if !(self.pool.sees)(namespace.unwrap_or_default()) {
             let place =
                 namespace.map_or("the ARC controller's namespace".to_owned(), |name| format!("namespace {name}"));
-            health.unseen =
-                Some(format!("its listener runs in {place}, which is not watched; add that to `namespaces`"));
+            health.unseen = Some(format!("its listener runs in {place}"));
             return;
         }
         // With the update strategy `eventual`, ARC takes the listener away and scales to 0 until the old jobs have ended.

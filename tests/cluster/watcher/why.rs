@@ -170,6 +170,11 @@ fn a_missing_permission_narrows_the_answer_and_is_named() {
     let unread = |arguments| reader.json(arguments)["unread"].take();
     assert!(items(&unread(&[])).contains(&json!("events")) && !items(&unread(&[])).contains(&json!("pods")));
     assert!(items(&unread(&["-A"])).contains(&json!("pods")));
+    assert_eq!(
+        reader.run(&["-A", "--exit-code"]).status.code(),
+        Some(2),
+        "it saw no pool, and has no right to see one"
+    );
 }
 
 #[test]
