@@ -25,13 +25,14 @@ use measure::Targets;
 
 type Step = fn(&mut Targets);
 
-const STEPS: [(&str, Step); 8] = [
+const STEPS: [(&str, Step); 9] = [
     ("check", check::run),
     ("speed", speed::run),
     ("creation", creation::run),
     ("growth", growth::run),
     ("floods", floods::run),
     ("outages", outages::run),
+    ("turnover", scale::turnover::run),
     ("scale-tenth", |targets| scale::run(targets, 10)),
     ("scale", |targets| scale::run(targets, 1)),
 ];

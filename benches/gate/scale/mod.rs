@@ -2,6 +2,7 @@
 
 mod audit;
 pub mod fleet;
+pub mod turnover;
 
 use std::collections::HashSet;
 use std::process::Command;
@@ -62,6 +63,7 @@ pub fn run(targets: &mut Targets, divisor: usize) {
     let limits = [
         (MEMORY, 96.0),
         (REST_CPU, 1.0),
+        (REST_CALLS, 0.0),
         (CHURN_CPU, 5.0),
         (TO_EVENT, 0.5),
         (TAKE_OVER, LEASE_SECONDS + 2.0),
