@@ -58,6 +58,8 @@ works_with_roles_and_says_what_it_cannot_see() {
 }
 
 admits_and_alerts_while_nobody_leads() {
+  # With waits of seconds, the last roll-out may have raised it.
+  eventually 60 not_firing NoLeader
   kubectl create -f - >/dev/null <<END
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
