@@ -120,4 +120,5 @@ class Journal:
         metadata = change.object["metadata"]
         if pool_namespace := dig(metadata, "labels", "actions.github.com/scale-set-namespace"):
             self.homes[change.uid] = pool_namespace
-        return self.homes.get(dig(change.object, "involvedObject", "uid") or change.uid, metadata.get("namespace", ""))
+        own: str = metadata.get("namespace", "")
+        return self.homes.get(dig(change.object, "involvedObject", "uid") or change.uid, own)
