@@ -13,7 +13,7 @@ use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::Id;
 
-pub(super) const PAGE: u32 = 250;
+pub(super) const PAGE: u32 = 100;
 /// To fill one page, the API server may have to go through every object of the kind.
 pub(super) const PAGE_TIMEOUT: Duration = Duration::from_mins(1);
 

@@ -42,10 +42,11 @@ pub struct PoolEntry {
 
 pub type Pools = HashMap<PoolKey, PoolEntry>;
 
-/// Events come second, since only those about a known object are kept.
+/// Pods come after their owners, so that each finds its pool at once. Only Events about a known object are kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
-    ReadingObjects,
+    ReadingOwners,
+    ReadingPods,
     ReadingEvents,
     Running,
 }
@@ -74,12 +75,12 @@ impl Controller {
             pools: HashMap::new(),
             queue: WorkQueue::default(),
             executor: Executor::new(Arc::clone(&context)),
-            phase: Phase::ReadingObjects,
+            phase: Phase::ReadingOwners,
             leads: false,
             everything_changed: false,
             context: Arc::clone(&context),
         };
-        let mut batch = controller.informers.start(sources::objects(&config));
+        let mut batch = controller.informers.start(sources::owners(&config));
         let (mut coverage_changes, mut flushing) = (context.coverage.changes(), JoinSet::new());
         flushing.spawn(flush_series(Arc::clone(&context)));
         let mut resync = interval(RESYNC);
@@ -132,16 +133,16 @@ impl Controller {
 
     /// Goes to the next phase once every watch of this one has been tried.
     fn advance(&mut self, now: Timestamp) {
-        if self.phase == Phase::Running || self.cache.count(Health::Starting) > 0 {
-            return;
-        }
-        if self.phase == Phase::ReadingObjects {
-            self.phase = Phase::ReadingEvents;
-            for (id, change) in self.informers.start(sources::events()) {
+        while self.phase != Phase::Running && self.cache.count(Health::Starting) == 0 {
+            let (phase, sources) = match self.phase {
+                Phase::ReadingOwners => (Phase::ReadingPods, sources::pods(self.context.coverage.configured())),
+                Phase::ReadingPods => (Phase::ReadingEvents, sources::events().into()),
+                Phase::ReadingEvents | Phase::Running => (Phase::Running, Vec::new()),
+            };
+            self.phase = phase;
+            for (id, change) in self.informers.start(sources) {
                 self.cache.apply(id, change, now);
             }
-        } else {
-            self.phase = Phase::Running;
             self.announce_role();
         }
     }

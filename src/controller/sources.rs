@@ -20,21 +20,28 @@ pub struct Source {
 }
 
 impl Source {
+    fn new(kind: Kind, labels: &str, system: Option<&'static str>) -> Self {
+        Self { query: Query::new(kind, "", labels, ""), system }
+    }
+
     pub fn within(&self, namespace: &str) -> Self {
         Self { query: Query { namespace: namespace.to_owned(), ..self.query.clone() }, system: self.system }
     }
 }
 
-/// The reports, the pods and their owners, in all namespaces.
-pub fn objects(config: &Config) -> Vec<Source> {
-    let source = |kind, labels: &str, system| Source { query: Query::new(kind, "", labels, ""), system };
-    let mut sources = vec![source(Kind::RunnerReport, "", None)];
+/// The reports, and all objects of the CI systems but their pods, in all namespaces.
+pub fn owners(config: &Config) -> Vec<Source> {
+    let mut sources = vec![Source::new(Kind::RunnerReport, "", None)];
     for system in systems::enabled(config) {
-        let name = system.name();
-        sources.extend(system.pod_labels().iter().map(|label| source(Kind::Pod, &label.selector(), Some(name))));
-        sources.extend(system.watched().iter().map(|it| source(it.kind, it.label, it.required.then_some(name))));
+        let watched = system.watched().iter();
+        sources.extend(watched.map(|it| Source::new(it.kind, it.label, it.required.then_some(system.name()))));
     }
     sources
+}
+
+pub fn pods(config: &Config) -> Vec<Source> {
+    let labels = systems::enabled(config).flat_map(|system| system.pod_labels().iter().map(|it| (system.name(), it)));
+    labels.map(|(system, label)| Source::new(Kind::Pod, &label.selector(), Some(system))).collect()
 }
 
 /// The Events that bear on a diagnosis: those of pods, without the routine ones, and the warnings about anything else.

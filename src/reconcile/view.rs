@@ -164,7 +164,8 @@ impl Runner {
         match self.ran {
             _ if is_failing || !self.has_run => false,
             (Some(started), _) if self.running => clock.has_elapsed(started, duration),
-            _ if self.ownership.exits == Exits::WithItsWork && self.takes_jobs() => true,
+            // Without its owner, nothing says what its exit meant.
+            _ if self.ownership.exits == Exits::WithItsWork && self.takes_jobs() => !self.ownership.provisional,
             (Some(started), Some(ended)) => ended.duration_since(started) >= duration,
             _ => false,
         }

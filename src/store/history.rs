@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::model::observed::{Container, ContainerState, Pod};
 
-/// Whether the Events of a pod's start are of no more use.
+/// Whether the init containers and the Events of a pod's start are of no more use.
 pub(super) fn is_all_up(pod: &Pod) -> bool {
     let is_up = |container: &Container| container.has_run() && container.waiting().is_none();
     pod.blocked.is_none() && !pod.not_ready && pod.containers.iter().all(is_up)
@@ -17,9 +17,9 @@ pub(super) fn carry_history(pod: &mut Pod, known: Option<&Pod>, owner_is_deletin
     let was_gated = known.is_some_and(|known| known.gated)
         || pod.unscheduled.as_ref().is_some_and(|condition| condition.reason == "SchedulingGated");
     pod.released = known.and_then(|known| known.released).or((was_gated && !pod.gated).then_some(now));
-    for (position, container) in pod.containers.iter_mut().enumerate() {
+    for container in &mut pod.containers {
         let ContainerState::Exited(exit) = &mut container.state else { continue };
-        let earlier = known.and_then(|known| known.containers.get(position)?.exit());
+        let earlier = known.and_then(|known| known.containers.iter().find(|it| it.name == container.name)?.exit());
         match earlier {
             // The kubelet may forget how a container ended once it has removed it.
             Some(earlier) if earlier.at == exit.at || !exit.ran() => exit.as_mut().clone_from(earlier),

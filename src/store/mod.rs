@@ -17,7 +17,7 @@ use self::index::PoolIndex;
 pub use self::snapshot::PoolSnapshot;
 use crate::config::Config;
 use crate::model::kind::Kind;
-use crate::model::observed::{Event, Meta, Observed, Owner, Pod, Uid, claim_key};
+use crate::model::observed::{ContainerKind, Event, Meta, Observed, Owner, Pod, Uid, claim_key};
 use crate::systems::{self, Exits, Pool, PoolKey};
 
 /// For each pool.
@@ -137,6 +137,11 @@ impl Store {
                 self.claim_users.entry(claim).or_default().push(Uid::clone(&uid));
             }
         }
+        if is_all_up(&pod) {
+            let others = pod.containers.iter().filter(|container| container.kind != ContainerKind::Init);
+            pod.containers = others.cloned().collect::<Vec<_>>().into();
+        }
+        self.share_uids(&mut pod.meta);
         let has_just_started = is_all_up(&pod) && known.as_ref().is_none_or(|known| !is_all_up(known));
         self.insert(Object::Pod(Arc::new(pod)));
         if has_just_started {
@@ -144,7 +149,17 @@ impl Store {
         }
     }
 
-    fn put_owner(&mut self, owner: Owner) {
+    /// Takes the store's own copies of an object's uid and its controller's.
+    fn share_uids(&self, meta: &mut Meta) {
+        for uid in [&mut meta.id.uid].into_iter().chain(meta.controller.as_mut().map(|claim| &mut claim.uid)) {
+            if let Some((known, _)) = self.entries.get_key_value(uid) {
+                uid.clone_from(known);
+            }
+        }
+    }
+
+    fn put_owner(&mut self, mut owner: Owner) {
+        self.share_uids(&mut owner.meta);
         let id = &owner.meta.id;
         let known = self.entries.get(&id.uid).map(|entry| entry.object.meta());
         if known.is_some_and(|known| owner.meta.is_older_than(known)) {

@@ -23,9 +23,9 @@ pub fn run(targets: &mut Targets) {
             let runners = in_parallel(0..WAVE, |index| {
                 let runner = fleet.add();
                 if index % 10 == 0 {
-                    runner.get_stuck()
+                    runner.get_stuck();
                 } else {
-                    runner.start()
+                    runner.start();
                 }
                 runner
             });

@@ -34,10 +34,9 @@ pub async fn read(api: &Api, namespace: &str, config: &Arc<Config>) -> Result<Re
     let reader = Reader { api, config, cache: &cache };
     let began = Timestamp::now();
     // Pods come first: an owner that is read later cannot seem to have lost a pod that ended in the ordinary way.
-    let objects = sources::objects(config).into_iter().map(|source| source.within(namespace));
-    let (pods, owners): (Vec<Source>, Vec<Source>) = objects.partition(|source| source.query.kind == Kind::Pod);
-    let mut unread = reader.list_all(pods).await?;
-    unread.extend(reader.list_all(owners).await?);
+    let within = |sources: Vec<Source>| sources.iter().map(|source| source.within(namespace)).collect();
+    let mut unread = reader.list_all(within(sources::pods(config))).await?;
+    unread.extend(reader.list_all(within(sources::owners(config))).await?);
 
     let unmarked = cache.borrow_mut().take_unmarked();
     let unmarked = unmarked.iter().filter(|(_, owners)| !owners.is_empty());
@@ -50,7 +49,7 @@ pub async fn read(api: &Api, namespace: &str, config: &Arc<Config>) -> Result<Re
         let elsewhere = selectors.map(|labels| Source { query: Query::new(Kind::Pod, "", &labels, ""), system: None });
         has_all_listeners = reader.list_all(elsewhere.collect()).await?.is_empty();
     }
-    unread.extend(reader.list_all(sources::events().map(|source| source.within(namespace)).into()).await?);
+    unread.extend(reader.list_all(within(sources::events().into())).await?);
     let mut cache = cache.into_inner();
     cache.take_changed();
     Ok(Reading { cache, began, unread, has_all_listeners })

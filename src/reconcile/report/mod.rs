@@ -61,8 +61,8 @@ pub struct Status {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub recent_failures: Vec<Failure>,
     /// The clean-up settings in force for these causes, as in runner-gate's config.
-    #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
-    pub cleanup: Value,
+    #[schemars(with = "Value", extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+    pub cleanup: JsonText,
     pub budget: Budget,
     /// The causes that concern the pool as a whole, each with its evidence.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -84,6 +84,23 @@ pub struct Status {
     /// The namespace and name of the install of runner-gate that writes this report.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub managed_by: String,
+}
+
+/// Any JSON value, held as text, which takes a tenth of the memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Value", into = "Value")]
+pub struct JsonText(Box<str>);
+
+impl From<Value> for JsonText {
+    fn from(value: Value) -> Self {
+        if value.is_null() { Self::default() } else { Self(value.to_string().as_str().into()) }
+    }
+}
+
+impl From<JsonText> for Value {
+    fn from(text: JsonText) -> Self {
+        serde_json::from_str(&text.0).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

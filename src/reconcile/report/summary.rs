@@ -120,7 +120,7 @@ impl Status {
         self.causes = counts.causes.iter().map(|(cause, count)| (cause.name().to_owned(), *count)).collect();
         self.pool_causes =
             view.causes.iter().map(of_pool).map(|(cause, it)| (cause, text::excerpt(&it, MESSAGE_BYTES))).collect();
-        self.cleanup = cleanup.excerpt(counts.causes.into_keys());
+        self.cleanup = cleanup.excerpt(counts.causes.into_keys()).into();
     }
 
     fn pause(&self, view: &PoolView, clock: &Clock) -> Option<Problem> {
