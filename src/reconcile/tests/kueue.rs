@@ -71,7 +71,7 @@ fn a_pod_that_kueue_deletes_on_deactivation_leaves_a_record() {
     let deleted = json!({"metadata": {"deletionTimestamp": pods.object("Pod")["metadata"]["creationTimestamp"]}});
     let deactivated = json!({"spec": workload["spec"], "status": workload["status"]});
     let simulation = pods.with("Pod", &deleted).with("Workload", &deactivated).start(CONFIG);
-    assert_mentions(&simulation.warnings().concat(), &["WorkloadDeactivated", "the budget is spent"]);
+    assert_mentions(&simulation.warnings().concat(), &["WorkloadDeactivated", "the budget is spent", "pod again"]);
 }
 
 #[test]

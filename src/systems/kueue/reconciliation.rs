@@ -54,7 +54,14 @@ impl Reconciliation for Kueue {
         match (state?, workload.standing) {
             (State::Queued(_), _) => Some(queued(workload, entry, clock)),
             (State::Done, Standing::Deactivated) if member.is_some_and(|pod| pod.meta.deleting.is_some()) => {
-                Some(Diagnosis::new(Cause::WorkloadDeactivated, &workload.message, workload.since).into())
+                let advice = Some("Correct what the evidence names, then create the pod again.".to_owned());
+                Some(
+                    Diagnosis {
+                        advice,
+                        ..Diagnosis::new(Cause::WorkloadDeactivated, &workload.message, workload.since)
+                    }
+                    .into(),
+                )
             }
             (_, Standing::Incomplete)
                 if !runner.pod_is_gone && member.is_some_and(Pod::has_ended) && clock.has_elapsed(since, PATIENCE) =>
