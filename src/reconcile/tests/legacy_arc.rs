@@ -43,6 +43,17 @@ fn a_stuck_runner_is_ended_in_a_way_that_brings_one_replacement() {
 }
 
 #[test]
+fn a_pod_that_outlives_its_runner_stays_in_its_pool_and_is_only_reported() {
+    for (name, owner, kind) in
+        [("deployment-stuck", "Runner", "runnerdeployment"), ("runner-set-stuck", "StatefulSet", "runnerset")]
+    {
+        let (simulation, pool) = (variation(name).without(owner).start(CONFIG), format!("{name}.{kind}"));
+        assert_eq!(simulation.decision(&pool), "kept: its owner cannot be verified");
+        assert!(simulation.reports.keys().all(|key| key.name == pool));
+    }
+}
+
+#[test]
 fn runners_that_exit_over_and_over_make_the_pool_not_ready_with_their_last_words() {
     let simulation = Simulation::replay(CONFIG, "legacy-arc-0.27.6/runner-exits-1", |simulation| {
         simulation.log = Some("Error: the runner is not configured".to_owned());

@@ -17,6 +17,10 @@ use crate::systems::{
     Watched, fingerprint,
 };
 
+/// The labels that name a pod's pool, and in the same order the kinds that they name.
+const POOL_LABELS: [&str; 2] = ["runner-deployment-name", "runnerset-name"];
+const POOL_KINDS: [Kind; 2] = [Kind::RunnerDeployment, Kind::RunnerSet];
+
 impl Reconciliation for LegacyArc {
     fn watched(&self) -> &'static [Watched] {
         const {
@@ -28,6 +32,10 @@ impl Reconciliation for LegacyArc {
                 Watched::labelled(Kind::StatefulSet, "runner-template-hash"),
             ]
         }
+    }
+
+    fn link_labels(&self) -> &'static [&'static str] {
+        &POOL_LABELS
     }
 
     fn describe(&self, object: &Value, owner: &mut Owner) {
@@ -68,10 +76,18 @@ impl Reconciliation for LegacyArc {
                 .controller(&pod.meta, Kind::StatefulSet)
                 .filter(|set| name.strip_suffix("-0") == Some(&set.meta.id.name))
         };
-        runner
-            .or_else(set)
-            .and_then(|owner| self.place_owner(owner, objects))
-            .unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
+        runner.or_else(set).and_then(|owner| self.place_owner(owner, objects)).unwrap_or_else(|| {
+            // ARC deletes a runner before its pod. The pod's labels still say whose it was, which is enough to report it there.
+            let named = |(key, kind)| objects.named(kind, &pod.meta.id.namespace, pod.label(key)?);
+            let pool = POOL_LABELS.into_iter().zip(POOL_KINDS).find_map(named).map(Pool::of);
+            let unverified = Ownership::unverified(self.name(), &pod.meta);
+            Ownership {
+                pool: pool.unwrap_or(unverified.pool),
+                runner_container: Some(RUNNER),
+                exits: Exits::AfterUnknownJob,
+                ..unverified
+            }
+        })
     }
 
     fn place_owner(&self, owner: &Arc<Owner>, objects: &dyn Objects) -> Option<Ownership> {
