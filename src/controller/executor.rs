@@ -26,6 +26,8 @@ use crate::systems::{self, LastWords, PoolKey};
 const AT_ONCE: usize = 8;
 const LOGS_AT_ONCE: usize = 4;
 const DRY_RUNS_AT_ONCE: usize = 2;
+/// Routine work leaves room, so that the first Event of a failure waits for nothing.
+const ROUTINE_REPORTS_AT_ONCE: usize = 2;
 /// After a write, so that it is not repeated before the cache shows it. After a conflict too.
 const SETTLE: SignedDuration = SignedDuration::from_secs(1);
 /// The least time between two writes of a report in which only the healthy counts have changed.
@@ -104,9 +106,10 @@ impl Executor {
                 Priority::Log => count(priority) < LOGS_AT_ONCE,
                 _ if self.tasks.len() >= AT_ONCE + count(Priority::Log) => false,
                 Priority::Removal => count(priority) == 0 && self.no_removal_before <= now,
+                // Every pool has its report, with the built-in rules' verdict, before the cluster is asked about any.
+                Priority::RoutineDryRun if count(Priority::RoutineReport) == ROUTINE_REPORTS_AT_ONCE => false,
                 Priority::Diagnosis | Priority::RoutineDryRun => count(priority) < DRY_RUNS_AT_ONCE,
-                // Routine work leaves room, so that the first Event of a failure waits for nothing.
-                Priority::RoutineReport => count(priority) < AT_ONCE / 4,
+                Priority::RoutineReport => count(priority) < ROUTINE_REPORTS_AT_ONCE,
                 _ => true,
             };
             let Some((pool, priority, key, action)) = self.queue.pop(has_room) else { return };
