@@ -27,6 +27,7 @@ pub enum Priority {
     Event,
     Mark,
     RoutineReport,
+    Counts,
     RoutineDryRun,
 }
 
@@ -46,6 +47,7 @@ fn classify(action: &Action) -> (Priority, ActionKey) {
     match action {
         Action::ReadLog { pod, .. } => (Priority::Log, ActionKey::Log(Uid::clone(&pod.uid))),
         Action::Report(ReportChange::Urgent) => (Priority::Report, ActionKey::Report),
+        Action::Report(ReportChange::Counts) => (Priority::Counts, ActionKey::RoutineReport),
         Action::Report(_) => (Priority::RoutineReport, ActionKey::RoutineReport),
         Action::Record { notice, .. } => (Priority::Event, ActionKey::Notice(notice.id.clone())),
         Action::PatchStatus { object, .. } => (Priority::Mark, ActionKey::Status(Uid::clone(&object.uid))),

@@ -32,6 +32,8 @@ const ROUTINE_REPORTS_AT_ONCE: usize = 2;
 const SETTLE: SignedDuration = SignedDuration::from_secs(1);
 /// The least time between two writes of a report in which only the healthy counts have changed.
 const ROUTINE_PAUSE: SignedDuration = SignedDuration::from_secs(5);
+/// The same across all pools, on average. On a busy cluster those counts never stop changing.
+const COUNTS_INTERVAL: SignedDuration = SignedDuration::from_millis(200);
 /// How long a runner is left alone after an attempt to remove it. Reading its Events is costly for the API server.
 const REMOVAL_HOLD: SignedDuration = SignedDuration::from_secs(15);
 
@@ -67,6 +69,7 @@ pub struct Executor {
     /// The pools whose report is being written, or is reserved for a removal.
     writing: HashSet<PoolKey>,
     no_removal_before: Timestamp,
+    no_counts_before: Timestamp,
     complaints: HashMap<&'static str, Instant>,
 }
 
@@ -79,6 +82,7 @@ impl Executor {
             running: HashMap::new(),
             writing: HashSet::new(),
             no_removal_before: Timestamp::MIN,
+            no_counts_before: Timestamp::MIN,
             complaints: HashMap::new(),
         }
     }
@@ -109,10 +113,14 @@ impl Executor {
                 // Every pool has its report, with the built-in rules' verdict, before the cluster is asked about any.
                 Priority::RoutineDryRun if count(Priority::RoutineReport) == ROUTINE_REPORTS_AT_ONCE => false,
                 Priority::Diagnosis | Priority::RoutineDryRun => count(priority) < DRY_RUNS_AT_ONCE,
+                Priority::Counts => count(priority) == 0 && self.no_counts_before <= now,
                 Priority::RoutineReport => count(priority) < ROUTINE_REPORTS_AT_ONCE,
                 _ => true,
             };
             let Some((pool, priority, key, action)) = self.queue.pop(has_room) else { return };
+            if priority == Priority::Counts {
+                self.no_counts_before = after(self.no_counts_before.max(after(now, -SETTLE)), COUNTS_INTERVAL);
+            }
             if !self.start(&pool, priority, &key, action, (cache, pools), now) {
                 self.queue.hold(&pool, key, now);
             }
@@ -215,7 +223,7 @@ impl Executor {
     pub fn finish(&mut self, ended: Ended, cache: &mut Cache, pools: &mut Pools, now: Timestamp) -> PoolKey {
         let Ended { pool, priority, key, outcome } = ended;
         self.running.entry(priority).and_modify(|count| *count -= 1);
-        if matches!(priority, Priority::Report | Priority::RoutineReport | Priority::Removal) {
+        if matches!(priority, Priority::Report | Priority::RoutineReport | Priority::Counts | Priority::Removal) {
             self.writing.remove(&pool);
         }
         let Some(entry) = pools.get_mut(&pool) else { return pool };

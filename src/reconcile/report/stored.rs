@@ -25,8 +25,10 @@ pub struct StoredReport {
 pub enum ReportChange {
     /// Something is wrong, or no longer is.
     Urgent,
-    /// The pool is well, and its report is new or lags.
+    /// The pool is well, and its report is new or lacks the result of a dry run.
     Routine,
+    /// Only the numbers of healthy runners lag.
+    Counts,
     Delete,
 }
 
@@ -112,6 +114,10 @@ impl ReportChange {
         if stored == status {
             return None;
         }
-        Some(if stored.differs_only_in_routine(status) { Self::Routine } else { Self::Urgent })
+        Some(match stored.differs_only_in_routine(status) {
+            true if stored.checked_template == status.checked_template => Self::Counts,
+            true => Self::Routine,
+            false => Self::Urgent,
+        })
     }
 }
