@@ -109,6 +109,11 @@ expect "only listed namespaces are sent" '[hooks.namespaceSelector.matchExpressi
 given --set 'namespaces={ci},watchClusterWide=true'
 expect "it may watch everywhere, and write in the listed namespaces" \
   '[where("watch"; "pods"), where("delete"; "pods"), where("get"; "pods/log")]' '[["*", "ci"], ["ci"], ["ci"]]'
+many="namespaces={$(seq -s, -f 'team-%g' 51)}"
+given --set "$many"
+expect "a long list shares its watches" '[where("watch"; "pods"), where("delete"; "pods")] | map(index("*") != null)' '[true, false]'
+given --set "$many,watchClusterWide=false"
+expect "unless that is declined" 'where("watch"; "pods") | index("*")' null
 given --set 'namespaces={ci},rbac.clusterWide=true'
 expect "a list may have a ClusterRole" '[where("watch"; "pods"), where("create"; "pods")]' '[["*"], ["*"]]'
 given --set 'namespaces={ci},namespaceSelector.matchLabels.team=a'

@@ -43,8 +43,8 @@ presets: []
 # With neither `namespaces` nor a selector, grant the right to create pods everywhere, which the dry run needs.
 dryRunClusterWide: false
 # With a list of `namespaces`, grant list and watch everywhere, so that one set of watches serves them all.
-# Writes stay within the list. Set it from about 20 namespaces on.
-watchClusterWide: false
+# Writes stay within the list. `auto` grants it for more than 50 namespaces, each of which would cost about 1 MiB.
+watchClusterWide: auto
 # Ignore lets everything through while runner-gate is down. Fail stops runners until it is back.
 failurePolicy: Ignore
 # Install and upgrade the RunnerReport CRD. It is kept on uninstall.

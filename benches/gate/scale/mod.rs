@@ -34,7 +34,7 @@ const REST_CALLS: &str = "Calls at rest, without the Lease's";
 const CHURN_CPU: &str = "CPU with 20 new runners a second (% of a core)";
 const TO_EVENT: &str = "From a stuck pod to its Event, slowest of 20 (s)";
 const TAKE_OVER: &str = "From a killed leader to the first Event (s)";
-const STORM_RATE: &str = "A tenth get stuck at once: most calls in a second";
+const STORM_RATE: &str = "A tenth more get stuck at once: most calls in a second";
 
 struct Bench {
     cluster: Arc<Cluster>,
@@ -126,7 +126,7 @@ impl Bench {
         note("Memory at rest (MiB)", resident_mib(leader.id()));
         note(TO_EVENT, (0..20).map(|_| self.time_to_event(&self.fleet.add(), || ())).fold(0.0, f64::max));
         note(CHURN_CPU, cpu_percent(&leader, || self.churn()));
-        let memory = peak_mib(leader.id());
+        note(MEMORY, peak_mib(leader.id()));
 
         let successor = install.serve(&[]);
         // A successor that keeps no copy of the cluster has nothing to wait for.
@@ -147,9 +147,9 @@ impl Bench {
         let reported = reports_written(&calls)[pools - 1];
         let events = calls.iter().filter(|call| call.resource == "events" && call.at < reported).count();
         note(STORM_RATE, peak_rate(&calls));
-        note("A tenth get stuck at once: until every report says so (s)", seconds(storm, reported));
-        note("A tenth get stuck at once: Events written before that", events as f64);
-        note(MEMORY, memory.max(peak_mib(successor.id())));
+        note("A tenth more get stuck at once: until every report says so (s)", seconds(storm, reported));
+        note("A tenth more get stuck at once: Events written before that", events as f64);
+        note("A tenth more get stuck at once: peak memory (MiB)", peak_mib(successor.id()));
         drop(successor);
         in_parallel(0..doomed.len(), |index| doomed[index].remove());
         readings
@@ -164,7 +164,8 @@ impl Bench {
 
     /// Without the right to watch all namespaces at once.
     fn start_in_each_namespace(&self) -> [(&'static str, f64); 2] {
-        let install = self.install(Release::built(), json!({"namespaces": self.fleet.namespaces}));
+        let install =
+            self.install(Release::built(), json!({"namespaces": self.fleet.namespaces, "watchClusterWide": false}));
         let (started, gate) = (Instant::now(), install.serve(&[]));
         await_log(&gate, "watching");
         [

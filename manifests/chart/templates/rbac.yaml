@@ -11,7 +11,9 @@ kind: ServiceAccount
 {{- include "runner-gate.grant" (dict "root" $ "rules" "runner-gate.coveredRules" "namespace" .) }}
 {{- end }}
 {{- end }}
-{{- if .Values.watchClusterWide }}
+{{- $watch := dig "watchClusterWide" "auto" .Values.AsMap | toString }}
+{{- $isLongList := and (gt (len (uniq .Values.namespaces)) 50) (dig "rbac" "clusterReads" true .Values.AsMap) }}
+{{- if or (eq $watch "true") (and (eq $watch "auto") $isLongList) }}
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.watchRules" "namespace" false "suffix" "-watch") }}
 {{- end }}
 {{- end }}
