@@ -155,7 +155,8 @@ fn refused_writes_are_made_later() {
     env.proxy.inject(Fault::Status(429), Call::is_write);
     let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
     set.reconcile(kubelet::image_missing);
-    await_paced_retries(&env, 2, Call::is_write);
+    // A report that has become urgent is tried again at once, so the first two tries may be close.
+    await_paced_retries(&env, 3, Call::is_write);
     assert!(env.removal_calls().is_empty(), "nothing is removed before its cause and the budget are written");
 
     env.proxy.inject(Fault::Status(403), Call::is_removal);
