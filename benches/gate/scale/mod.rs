@@ -129,9 +129,11 @@ impl Bench {
         note(MEMORY, peak_mib(leader.id()));
 
         let successor = install.serve(&[]);
-        // A successor that keeps no copy of the cluster has nothing to wait for.
-        let is_idle = || cpu_percent(&successor, || sleep(Duration::from_secs(10))) < 1.0;
-        eventually_within(PATIENCE, "the second replica is idle", is_idle);
+        // The first release keeps no copy of the cluster until it leads, so it has nothing to wait for.
+        sleep(Duration::from_secs(10));
+        if successor.admin.get("/metrics").text.contains("runner_gate_contested_pools") {
+            await_log(&successor, "standing by");
+        }
         note(TAKE_OVER, self.time_to_event(&self.fleet.add(), || leader.signal("KILL")));
 
         let doomed = in_parallel(0..self.runners / 10, |_| self.fleet.add());
