@@ -64,4 +64,13 @@ fi
 echo "$(kube-apiserver --version), CRDs from ${RUNNER_GATE_TEST_CRDS:-tests/data/crds.yaml}" >&2
 # Most of a test's time is spent waiting, so more of them run at once than a small machine has cores.
 export RUST_TEST_THREADS=${RUST_TEST_THREADS:-6}
-exec cargo test --locked --test cluster -- --include-ignored "$@"
+program=$(cargo test --locked --test integration --no-run --message-format json-render-diagnostics |
+  sed -n 's/.*"executable":"\([^"]*\/integration-[^"]*\)".*/\1/p')
+# The program also holds the tests that need no cluster, which a filter may match as well.
+tests=()
+while read -r name; do tests+=("$name"); done < <("$program" --list "$@" | sed -n 's/^\(cluster::.*\): test$/\1/p')
+if ((${#tests[@]} == 0)); then
+  echo "No test in tests/cluster/ matches: $*" >&2
+  exit 2
+fi
+exec "$program" --include-ignored --exact "$@" "${tests[@]}"

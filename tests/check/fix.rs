@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::releases::RELEASE;
+use super::{Scratch, folder, run, run_in};
 use crate::support::read;
-use crate::{Scratch, folder, run, run_in};
 
 const BROKEN: &str = "# Café: keep this.
 githubConfigUrl: https://github.com/acme   # and this

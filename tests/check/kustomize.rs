@@ -2,8 +2,8 @@
 
 use super::releases::RELEASE;
 use super::values::HEAD;
+use super::{RUNNERS, check_folder};
 use crate::support::text;
-use crate::{RUNNERS, check_folder};
 
 const BASE: (&str, &str) = ("base/kustomization.yaml", "resources: [pool.yaml]");
 const OVERLAY: (&str, &str) = ("prod/kustomization.yaml", "resources: [../base]\npatches: [{path: patch.yaml}]");

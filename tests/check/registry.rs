@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::{Run, run_in};
 use crate::support::{Client, Gate, Process, Scratch, eventually, free_port};
-use crate::{Run, run_in};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
@@ -140,6 +140,6 @@ fn uses_dockers_credentials_and_takes_a_refusal_for_a_note() {
 #[test]
 fn a_registry_that_cannot_be_reached_is_a_note() {
     let input = values(&format!("127.0.0.1:{}/ci/runner:1", free_port()), "");
-    let Run { code, err, .. } = crate::run("check --registry --strict -", input);
+    let Run { code, err, .. } = super::run("check --registry --strict -", input);
     assert!(code == 0 && err.contains("ci/runner:1 is not checked") && err.contains("cannot be reached"), "{err}");
 }

@@ -1,7 +1,7 @@
 //! Flux's HelmReleases and Argo CD's Applications.
 
 use super::values::HEAD;
-use crate::{check, check_folder, folder, run_in};
+use super::{check, check_folder, folder, run_in};
 
 pub const RELEASE: &str = "apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -197,7 +197,7 @@ fn damaged_releases_never_cause_a_panic() {
     let mut samples =
         ["argo/app", "flux/helmrelease", "pools/dind/values", "pools/k8s/values", "pools/k8s/hook"].map(data).to_vec();
     samples.extend([COMMON.to_owned(), format!("{RELEASE}{MOUNT}  valuesFrom: [{{kind: ConfigMap, name: common}}]")]);
-    let (dir, mut random) = (crate::Scratch::new(), fastrand::Rng::with_seed(14));
+    let (dir, mut random) = (super::Scratch::new(), fastrand::Rng::with_seed(14));
     for index in 0..700 {
         let mut text = samples[index % samples.len()].clone();
         for _ in 0..random.usize(1..4) {

@@ -1,7 +1,7 @@
 //! Values files of ARC's chart.
 
+use super::{Scratch, check, check_folder, folder, run, run_in};
 use crate::support::{items, project_path, read, text};
-use crate::{Scratch, check, check_folder, folder, run, run_in};
 
 pub const HEAD: &str = "githubConfigUrl: https://github.com/acme\ngithubConfigSecret: gh\n";
 const MOUNTS_CACHE: &str = "template:
@@ -19,7 +19,7 @@ fn rules(values: &str, flags: &str) -> Vec<String> {
 #[test]
 fn finds_the_marked_mistakes_of_a_repository_on_their_lines() {
     let repository = project_path("tests/data/check/gitops-repo");
-    let output = crate::Gate::command(&repository).args(["check", ".", "-o", "json"]).output().unwrap();
+    let output = super::Gate::command(&repository).args(["check", ".", "-o", "json"]).output().unwrap();
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     let found: Vec<(String, &str)> = items(&report["findings"])
         .iter()

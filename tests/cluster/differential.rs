@@ -4,9 +4,9 @@
 
 use serde_json::{Value, json};
 
+use super::variations::Variations;
 use crate::support::objects::{creating, errors, template};
 use crate::support::{Api, Cluster, Gate, Reply, merged, text};
-use crate::variations::Variations;
 
 /// The version on which every seed pod is valid.
 const SEED_VERSION: u32 = 34;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::dry_run::{DIND, PRIVILEGED, await_refusal, enforce_baseline, scene, try_pool};
+use super::dry_run::{DIND, PRIVILEGED, await_refusal, enforce_baseline, scene, try_pool};
 use crate::support::objects::{assert_reply, pod, scale_set, template, yaml};
 use crate::support::{Cluster, Scene, eventually, merged};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::dry_run::{enforce_baseline, scene, try_pool};
+use super::dry_run::{enforce_baseline, scene, try_pool};
 use crate::support::objects::{assert_reply, pod, runner_job, template, template_with, yaml};
 use crate::support::{Cluster, Scene, documents, eventually, merged, project_path, read};
 

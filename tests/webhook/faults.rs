@@ -2,14 +2,10 @@
 //!
 //! These tests show that reviews are still answered. How soon, and in how much memory, is `cargo bench -- floods`.
 
-// A helper's panic is how a test fails.
-#![allow(clippy::unwrap_used)]
-
-mod support;
-
 use rcgen::{CertificateParams, KeyPair, date_time_ymd};
-use support::wire::{Dialer, Wire, at_once, ends};
-use support::{Gate, Reply, Scratch, eventually, fixture, text};
+
+use crate::support::wire::{Dialer, Wire, at_once, ends};
+use crate::support::{Gate, Reply, Scratch, eventually, fixture, text};
 
 const MIB: usize = 1 << 20;
 

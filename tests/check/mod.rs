@@ -1,23 +1,17 @@
 //! `runner-gate check`, `rules` and `completions`, as a user runs them.
 
-// A helper's panic is how a test fails.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-mod support;
-
-mod check {
-    mod fix;
-    mod kustomize;
-    mod registry;
-    mod releases;
-    mod values;
-}
+mod fix;
+mod kustomize;
+mod registry;
+mod releases;
+mod values;
 
 use serde_json::{Value, json};
-use support::{Gate, Scratch, items, project_path, read, text};
 
-const RUNNERS: &str = include_str!("data/check/runners.yaml");
-const EVERY_KIND: &str = include_str!("data/check/every-kind.yaml");
+use crate::support::{self, Gate, Scratch, items, project_path, read, text};
+
+const RUNNERS: &str = include_str!("../data/check/runners.yaml");
+const EVERY_KIND: &str = include_str!("../data/check/every-kind.yaml");
 const FINDINGS: [&str; 2] = ["16:11 warning api/unknown-field", "19:21 error api/volume-mount"];
 
 struct Run {

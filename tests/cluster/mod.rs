@@ -1,11 +1,5 @@
 //! Tests against a real etcd and kube-apiserver. `tests/cluster.sh` runs them; plain `cargo test` shows them as ignored.
 
-// A helper's panic is how a test fails.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod admission;
 mod calls;
 mod certificates;
