@@ -6,6 +6,7 @@
 mod evidence;
 mod hook_template;
 mod install;
+mod known;
 mod mutate;
 mod object;
 mod policy_fields;
@@ -21,6 +22,7 @@ mod update;
 mod validate;
 
 pub use evidence::{Answer, Evidence, retry};
+pub use known::Known;
 pub use mutate::mutate;
 pub use object::AdmittedObject;
 pub use request::ValidationRequest;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::evidence::{Answer, Evidence};
@@ -198,17 +199,25 @@ impl AdmittedObject {
             Body::Pod(pod) => findings.extend(validate::pod(pod, evidence, config)),
             Body::Templates(owner) => findings.extend(owner.findings(evidence, config)),
         }
-        findings.retain_mut(|finding| match config.rules.get(&finding.rule) {
-            Some(None) => false,
-            // A finding that is below its rule's severity is uncertain, and stays a warning.
-            Some(Some(level)) if finding.severity == finding.rule.severity() => {
-                finding.severity = *level;
-                true
-            }
-            _ => true,
-        });
-        findings.sort_by_key(|finding| finding.severity == Severity::Warning);
-        findings
+        as_configured(findings, config)
+    }
+
+    /// The findings that depend on the date, or on the `old` object that this one replaces.
+    pub(super) fn findings_over_time(
+        &self,
+        old: Option<&Self>,
+        now: Option<Timestamp>,
+        config: &Config,
+    ) -> Vec<Finding> {
+        let Some(TemplateOwner { system, settings, templates }) = self.owner() else { return Vec::new() };
+        let Some(template) = templates.first() else { return Vec::new() };
+        let of_change = old.and_then(Self::owner).and_then(|old| system.check_change(&old.settings, settings));
+        let findings: Vec<Finding> = system.check_age(settings, template, now).into_iter().chain(of_change).collect();
+        if findings.is_empty() {
+            return findings;
+        }
+        let metadata = pod::parse(&template.pod["metadata"]).unwrap_or_default();
+        as_configured(validate::opt_out(findings, &metadata), config)
     }
 }
 
@@ -230,6 +239,21 @@ impl TemplateOwner {
         }
         findings
     }
+}
+
+/// The findings after the config's overrides, errors first.
+fn as_configured(mut findings: Vec<Finding>, config: &Config) -> Vec<Finding> {
+    findings.retain_mut(|finding| match config.rules.get(&finding.rule) {
+        Some(None) => false,
+        // A finding that is below its rule's severity is uncertain, and stays a warning.
+        Some(Some(level)) if finding.severity == finding.rule.severity() => {
+            finding.severity = *level;
+            true
+        }
+        _ => true,
+    });
+    findings.sort_by_key(|finding| finding.severity == Severity::Warning);
+    findings
 }
 
 /// A finding if something on the way to the template is not a map.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -21,6 +22,8 @@ pub struct ValidationRequest {
     pub kind: Kind,
     pub new: AdmittedObject,
     pub old: Option<AdmittedObject>,
+    /// The time of the review, for the rules that judge by age.
+    now: Option<Timestamp>,
 }
 
 impl ValidationRequest {
@@ -31,7 +34,7 @@ impl ValidationRequest {
 
     /// An object that the cluster holds, whoever made it. `None` if no system that is on checks such an object.
     pub fn of_stored(kind: Kind, object: Value, config: &Config) -> Option<Self> {
-        Some(Self { kind, new: AdmittedObject::read(kind, object, config)?, old: None })
+        Some(Self { kind, new: AdmittedObject::read(kind, object, config)?, old: None, now: None })
     }
 
     /// `None` if the review passes unseen.
@@ -64,9 +67,14 @@ impl ValidationRequest {
         Some(validation)
     }
 
+    /// The same request, made at this time.
+    pub fn at(self, now: Timestamp) -> Self {
+        Self { now: Some(now), ..self }
+    }
+
     fn in_scope(kind: Kind, new: AdmittedObject, config: &Config) -> Option<Self> {
         let covered = new.namespace.is_empty() || config.covers(&new.namespace);
-        (covered && !new.intermediate && !new.deleting).then_some(Self { kind, new, old: None })
+        (covered && !new.intermediate && !new.deleting).then_some(Self { kind, new, old: None, now: None })
     }
 
     /// The pod to try on the cluster: that of a new or changed template.
@@ -101,9 +109,14 @@ impl ValidationRequest {
     /// The findings, given what the cluster said of the new template and of the old one.
     pub fn findings_with(&self, new: &Evidence, old: &Evidence, config: &Config) -> Vec<Finding> {
         let mut findings = self.new.findings(new, config);
+        findings.extend(self.new.findings_over_time(self.old.as_ref(), self.now, config));
         if let Some(before) = self.old.as_ref().filter(|_| findings.iter().any(Finding::is_error)) {
             // A controller that writes `4000m` back as `4` changes the wording of a fault, and adds none.
-            let known = if self.new.has_templates_of(before) { findings.clone() } else { before.findings(old, config) };
+            let known = if self.new.has_templates_of(before) {
+                findings.clone()
+            } else {
+                [before.findings(old, config), before.findings_over_time(None, self.now, config)].concat()
+            };
             update::tolerate(&mut findings, &known, old);
             // Refusing a controller's own update would wedge it. The Pod is still checked.
             if self.new.is_controller_update_of(before, config) {

@@ -136,7 +136,7 @@ fn as_written(at: At<'_>, pod: &Pod, role: Option<Role>, config: &Config) {
     }
 }
 
-fn opt_out(mut findings: Vec<Finding>, metadata: &Metadata) -> Vec<Finding> {
+pub(super) fn opt_out(mut findings: Vec<Finding>, metadata: &Metadata) -> Vec<Finding> {
     if !findings.is_empty() {
         let ignored = annotations::ignored(metadata);
         findings.retain(|finding| !ignored.contains(&finding.rule));

@@ -10,8 +10,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use super::Known;
-use crate::admission::{self, Answer, Evidence, ValidationRequest};
+use crate::admission::{self, Answer, Evidence, Known, ValidationRequest};
 use crate::client::{Api, Error, Target};
 use crate::config::{Config, parse_kube_version};
 use crate::metrics::Metrics;

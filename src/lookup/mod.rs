@@ -1,9 +1,7 @@
 //! Asks the cluster what the rules cannot know: the dry run, and whether referenced objects exist.
 
 mod inspector;
-mod known;
 mod registry;
 
 pub use inspector::{Inspection, Inspector};
-pub use known::Known;
 pub use registry::Registries;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Object, System, Template, enabled};
@@ -63,6 +64,16 @@ pub trait Admission: System {
     /// The findings in the object's settings that depend on other objects.
     fn check_references(&self, _object: &Object, _lookups: &Lookups<'_>) -> Vec<Finding> {
         Vec::new()
+    }
+
+    /// What time has done to the object and its first template. With no `now`, only what is so already.
+    fn check_age(&self, _object: &Object, _template: &Template, _now: Option<Timestamp>) -> Option<Finding> {
+        None
+    }
+
+    /// What is wrong with a change, although the new object is right by itself.
+    fn check_change(&self, _old: &Object, _new: &Object) -> Option<Finding> {
+        None
     }
 
     /// Whether this change, to an object of any system, is a controller's own work.

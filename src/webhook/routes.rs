@@ -136,7 +136,9 @@ impl Webhook {
             namespace => self.coverage.config_for_review(namespace, may_wait).await,
         };
         let validation = match (&config, route) {
-            (Some(config), Route::Validate) => ValidationRequest::of_review(&review, config),
+            (Some(config), Route::Validate) => {
+                ValidationRequest::of_review(&review, config).map(|request| request.at(jiff::Timestamp::now()))
+            }
             _ => None,
         };
         let verdict = match (&config, &validation, route) {

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::pass::Pass;
 use super::report::{Failure, Identity};
-use crate::admission::ValidationRequest;
+use crate::admission::{Known, ValidationRequest};
 use crate::client::{Api, Target};
 use crate::config::{Config, Mode};
-use crate::lookup::{Inspector, Known, Registries};
+use crate::lookup::{Inspector, Registries};
 use crate::manifest::files::File;
 use crate::manifest::{Located, Node};
 use crate::model::catalog::Rule;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::admission::{Evidence, ValidationRequest};
+use super::{Evidence, ValidationRequest};
 use crate::config::Config;
 use crate::model::finding::Finding;
 use crate::model::kind::Kind;
@@ -28,7 +28,7 @@ impl Known {
     }
 
     /// The object, if it is at hand. What is not may still exist, so this never says that something is missing.
-    pub(super) fn answer(&self, lookup: &Lookup, namespace: &str) -> Option<Vec<Value>> {
+    pub fn answer(&self, lookup: &Lookup, namespace: &str) -> Option<Vec<Value>> {
         let (Lookup::Named(_, name) | Lookup::Content(name)) = lookup else { return None };
         let candidates = self.0.get(&(lookup.kind(), name.clone()))?;
         let exact = candidates.iter().rfind(|(own, _)| own == namespace);
