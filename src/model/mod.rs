@@ -13,4 +13,5 @@ pub mod lookup;
 pub mod observed;
 pub mod pod;
 pub mod refusal;
+pub mod runner_version;
 pub mod text;
