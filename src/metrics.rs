@@ -1,12 +1,19 @@
 //! The Prometheus metrics. Names and labels are public; no label is made from free text.
 
+use std::hash::Hash;
+use std::sync::atomic::AtomicU64;
+
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::family::{Family, MetricConstructor};
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
 type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
+type Histograms<L> = Family<L, Histogram, fn() -> Histogram>;
+
+/// In seconds. Each bound costs every pool a series.
+const START_BUCKETS: [f64; 8] = [5.0, 10.0, 20.0, 40.0, 60.0, 120.0, 300.0, 600.0];
 
 pub struct Metrics {
     registry: Registry,
@@ -14,7 +21,7 @@ pub struct Metrics {
     #[cfg(test)]
     pub names: Vec<&'static str>,
     pub reviews: Family<Labels<3>, Counter>,
-    pub review_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    pub review_duration: Histograms<Labels<1>>,
     pub findings: Family<Labels<2>, Counter>,
     pub rejected_requests: Family<Labels<1, u16>, Counter>,
     pub dry_runs: Family<Labels<1>, Counter>,
@@ -23,6 +30,15 @@ pub struct Metrics {
     pub webhook_reachable: Family<Labels<1>, Gauge>,
     pub blocked_runners: Family<Labels<3, String>, Gauge>,
     pub pool_ready: Family<Labels<2, String>, Gauge>,
+    pub pool_not_ready: Family<Labels<3, String>, Gauge>,
+    pub pool_state: Family<Labels<3, String>, Gauge>,
+    pub runners: Family<Labels<3, String>, Gauge>,
+    pub waiting_jobs: Family<Labels<2, String>, Gauge>,
+    pub jobs_interrupted: Family<Labels<3, String>, Counter>,
+    pub early_exits: Family<Labels<2, String>, Counter>,
+    pub start_seconds: Histograms<Labels<2, String>>,
+    pub phase_seconds: Family<Labels<3, String>, Counter<f64, AtomicU64>>,
+    pub runner_version_age_days: Family<Labels<2, String>, Gauge>,
     pub unknown_pools: Gauge,
     pub runner_failures: Family<Labels<1>, Counter>,
     pub contested_pools: Gauge,
@@ -31,6 +47,8 @@ pub struct Metrics {
     pub paused_pools: Gauge,
     pub leader: Gauge,
     pub watches_failing: Gauge,
+    pub namespaces_unread: Gauge,
+    pub write_failures: Family<Labels<1>, Counter>,
 }
 
 struct Registration {
@@ -61,8 +79,19 @@ impl Default for Metrics {
             "Time from a review's last byte to its answer",
             review_duration.clone(),
         );
+        let start_seconds = Family::new_with_constructor((|| Histogram::new(START_BUCKETS)) as fn() -> Histogram);
+        registry.register("start_seconds", "Time that a runner took to start", start_seconds.clone());
         Self {
             review_duration,
+            start_seconds,
+            pool_not_ready: add(&mut registry, "pool_not_ready", "1, with the cause, while the pool cannot run jobs"),
+            pool_state: add(&mut registry, "pool_state", "1 while the pool is unknown, cleanup_paused or contested"),
+            runners: add(&mut registry, "runners", "Runners in each phase"),
+            waiting_jobs: add(&mut registry, "waiting_jobs", "Jobs that have no runner yet"),
+            jobs_interrupted: add(&mut registry, "jobs_interrupted", "Jobs whose runner died"),
+            early_exits: add(&mut registry, "early_exits", "Runners that ended by themselves without a job"),
+            phase_seconds: add(&mut registry, "phase_seconds", "Time that starting runners spent in each phase"),
+            runner_version_age_days: add(&mut registry, "runner_version_age_days", "Age of the runner's release"),
             reviews: add(&mut registry, "reviews", "Reviews answered"),
             findings: add(&mut registry, "findings", "Findings in reviews, in every mode"),
             rejected_requests: add(&mut registry, "rejected_requests", "Requests answered with an HTTP error"),
@@ -88,6 +117,16 @@ impl Default for Metrics {
             paused_pools: add(&mut registry, "paused_pools", "Pools whose clean-up is paused"),
             leader: add(&mut registry, "leader", "1 on the replica that holds the Lease"),
             watches_failing: add(&mut registry, "watches_failing", "Watches that are not up to date"),
+            namespaces_unread: add(
+                &mut registry,
+                "namespaces_unread",
+                "1 while removals wait for the labels of namespaces",
+            ),
+            write_failures: add(
+                &mut registry,
+                "write_failures",
+                "Writes that the API server refused or did not answer",
+            ),
             registry: registry.registry,
             #[cfg(test)]
             names: registry.names,
@@ -99,6 +138,17 @@ impl Metrics {
     pub fn render(&self) -> Result<String, std::fmt::Error> {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
-        Ok(text)
+        // With `metrics.poolLabel: false` the pool's name is empty, which to Prometheus is the same as absent.
+        Ok(text.replace(",pool=\"\"", ""))
+    }
+}
+
+/// Creates these series. `increase()` does not see the value with which a counter first appears.
+pub fn start_at_zero<L: Clone + Hash + Eq, M, C: MetricConstructor<M>>(
+    family: &Family<L, M, C>,
+    series: impl IntoIterator<Item = L>,
+) {
+    for labels in series {
+        drop(family.get_or_create(&labels));
     }
 }

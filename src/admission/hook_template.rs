@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Evidence, validate};
-use crate::config::Config;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::finding::{Embedded, Finding};
 use crate::model::pod;
 use crate::rules::runner::HookFile;
-use crate::systems;
+use crate::systems::{self, Template};
 
 /// The longest hook template that is parsed.
 const MOST_BYTES: usize = 64 << 10;
@@ -17,12 +15,9 @@ const MOST_BYTES: usize = 64 << 10;
 const MOST_NODES: usize = 5000;
 
 /// Its findings are warnings: the runner itself starts, and the ConfigMap can be corrected without the pool.
-pub fn check(file: &HookFile<'_>, kube_minor: Option<u32>, config: &Config) -> Vec<Finding> {
+pub fn check(file: &HookFile<'_>, validate: impl FnOnce(&Template) -> Vec<Finding>) -> Vec<Finding> {
     let findings = match parse(file.text) {
-        Ok(document) => {
-            let evidence = Evidence { kube_minor, ..Evidence::default() };
-            validate::template(&systems::workflow_pod(document), Vec::new(), &evidence, config)
-        }
+        Ok(document) => validate(&systems::workflow_pod(document)),
         Err(finding) => vec![*finding],
     };
     let embed = |finding: Finding| {

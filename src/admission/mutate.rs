@@ -6,8 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Size;
-use super::request::parse_object;
-use super::review::{Object, Operation, Review};
+use super::review::{Object, Operation, Review, parse_object};
 use crate::config::{Config, RestartPolicy};
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;

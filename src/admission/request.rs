@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::review::{Object, Operation, Review};
+use super::review::{Object, Operation, Review, parse_object};
 use super::{AdmittedObject, Evidence, Size, install, update};
 use crate::config::Config;
 use crate::model::catalog::Rule;
@@ -23,7 +23,7 @@ pub struct ValidationRequest {
     pub new: AdmittedObject,
     pub old: Option<AdmittedObject>,
     /// The time of the review, for the rules that judge by age.
-    now: Option<Timestamp>,
+    pub(super) now: Option<Timestamp>,
 }
 
 impl ValidationRequest {
@@ -165,21 +165,4 @@ fn read(kind: Kind, text: &str, size: Size, config: &Config) -> Option<AdmittedO
         return Some(AdmittedObject::pod(pod));
     }
     parse_object(text).map_or_else(|| Some(too_large()), |json| AdmittedObject::read(kind, json, config))
-}
-
-/// The object without its `status` and `managedFields`, which can be most of it.
-pub(super) fn parse_object(text: &str) -> Option<Value> {
-    fn fields(text: &str) -> Option<std::collections::BTreeMap<String, &RawValue>> {
-        serde_json::from_str(text).ok()
-    }
-    let parse = |(key, raw): (String, &RawValue)| Some((key, serde_json::from_str::<Value>(raw.get()).ok()?));
-    let mut top = fields(text)?;
-    let metadata = top.get("metadata").and_then(|raw| fields(raw.get()));
-    top.retain(|key, _| key == "spec" || (key == "metadata" && metadata.is_none()));
-    let mut object: serde_json::Map<String, Value> = top.into_iter().map(parse).collect::<Option<_>>()?;
-    if let Some(mut metadata) = metadata {
-        metadata.remove("managedFields");
-        object.insert("metadata".to_owned(), Value::Object(metadata.into_iter().map(parse).collect::<Option<_>>()?));
-    }
-    Some(Value::Object(object))
 }

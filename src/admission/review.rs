@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::config::Config;
@@ -141,4 +142,21 @@ impl<'a> Review<'a> {
             self.namespace.as_deref().is_none_or(|namespace| namespace.is_empty() || config.covers(namespace));
         (hooked && covered && self.sub_resource.as_deref().is_none_or(str::is_empty)).then_some(kind)
     }
+}
+
+/// The object without its `status` and `managedFields`, which can be most of it.
+pub(super) fn parse_object(text: &str) -> Option<Value> {
+    fn fields(text: &str) -> Option<std::collections::BTreeMap<String, &RawValue>> {
+        serde_json::from_str(text).ok()
+    }
+    let parse = |(key, raw): (String, &RawValue)| Some((key, serde_json::from_str::<Value>(raw.get()).ok()?));
+    let mut top = fields(text)?;
+    let metadata = top.get("metadata").and_then(|raw| fields(raw.get()));
+    top.retain(|key, _| key == "spec" || (key == "metadata" && metadata.is_none()));
+    let mut object: serde_json::Map<String, Value> = top.into_iter().map(parse).collect::<Option<_>>()?;
+    if let Some(mut metadata) = metadata {
+        metadata.remove("managedFields");
+        object.insert("metadata".to_owned(), Value::Object(metadata.into_iter().map(parse).collect::<Option<_>>()?));
+    }
+    Some(Value::Object(object))
 }

@@ -91,7 +91,9 @@ fn in_pod(template: &Template, pod: &Pod, evidence: &Evidence, config: &Config) 
         let lookups = Lookups::new(&evidence.found);
         let mut hook_file = None;
         findings.extend(Sink::collect(|at| hook_file = with_lookups(at, pod, &lookups)));
-        findings.extend(hook_file.iter().flat_map(|file| hook_template::check(file, kube_minor, config)));
+        let unasked = Evidence { kube_minor, ..Evidence::default() };
+        let validate = |workflow_pod: &Template| self::template(workflow_pod, Vec::new(), &unasked, config);
+        findings.extend(hook_file.iter().flat_map(|file| hook_template::check(file, validate)));
     }
     findings
 }

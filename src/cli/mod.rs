@@ -1,36 +1,29 @@
 //! Arguments, wiring and terminal output.
 
+mod args;
 mod check;
+mod generate;
 mod kube_args;
+mod output;
 mod probe;
+mod retire;
 mod rules;
 mod serve;
+mod supervisor;
 mod why;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::Config;
+use self::args::ConfigArg;
+use self::output::{Fatal, print};
 use crate::model::text;
-
-/// Ends a command with exit code 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Fatal(pub String);
-
-impl Fatal {
-    /// For `map_err`: says what was being done.
-    pub fn while_<E: std::fmt::Display>(doing: impl std::fmt::Display) -> impl FnOnce(E) -> Self {
-        move |error| Self(format!("{doing}: {error}"))
-    }
-}
 
 /// Refuses CI runner templates that can never run, says why runners do not start, and removes stuck ones.
 #[derive(Parser)]
 #[command(name = "runner-gate", version)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -58,6 +51,12 @@ enum Command {
     /// Say whether the API server can call the installed webhook; exits with 1 if not
     #[command(after_help = "Examples:\n  runner-gate probe -n runner-gate")]
     Probe(probe::ProbeArgs),
+    /// After an uninstall, turn that install's RunnerReports Unknown and end its protection of jobs
+    #[command(after_help = "Examples:\n  runner-gate retire -n runner-gate")]
+    Retire(retire::RetireArgs),
+    /// Print what the chart must know of this binary, for manifests/chart/files/names.json
+    #[command(hide = true)]
+    ChartNames,
     /// Print the RunnerReport CRD, for manifests/crd.yaml
     #[command(hide = true)]
     Crd,
@@ -71,43 +70,15 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
-pub struct ConfigArg {
-    /// The config file; every key has a default
-    #[arg(long, env = "RUNNER_GATE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-}
-
-impl ConfigArg {
-    pub fn load(&self) -> Result<Config, Fatal> {
-        let Some(path) = &self.config else { return Ok(Config::default()) };
-        let yaml = std::fs::read_to_string(path).map_err(Fatal::while_(format!("cannot read {}", path.display())))?;
-        Config::parse(&yaml).map_err(Fatal::while_(path.display()))
-    }
-}
-
 /// Runs `task` to its end. Four threads are ample, however many cores the node has.
-pub fn block_on<T>(task: impl Future<Output = Result<T, Fatal>>) -> Result<T, Fatal> {
+fn block_on<T>(task: impl Future<Output = Result<T, Fatal>>) -> Result<T, Fatal> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).min(4);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    runtime.map_err(Fatal::while_("cannot start"))?.block_on(task)
-}
-
-/// Writes to standard output. A reader that has gone away, as `head` does, is no error.
-pub fn print(text: &str) -> Result<(), Fatal> {
-    use std::io::Write;
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Fatal(format!("cannot write the output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn print_crd() -> Result<ExitCode, Fatal> {
-    let yaml = serde_saphyr::to_string(&crate::reconcile::report::crd()).map_err(Fatal::while_("cannot write YAML"))?;
-    print(&format!("# Generated from src/reconcile/report by `runner-gate crd`. Do not edit.\n{yaml}"))
-        .map(|()| ExitCode::SUCCESS)
+    let runtime = runtime.map_err(Fatal::while_("cannot start"))?;
+    let result = runtime.block_on(task);
+    // A task that is stuck must not keep the process from ending.
+    runtime.shutdown_background();
+    result
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode, Fatal> {
@@ -127,10 +98,12 @@ pub fn run() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Why(args) => block_on(why::run(args)),
         Command::Probe(args) => block_on(probe::run(args)),
-        Command::Crd => print_crd(),
+        Command::Retire(args) => block_on(retire::run(args)),
+        Command::ChartNames => generate::chart_names(),
+        Command::Crd => generate::crd(),
     };
     result.unwrap_or_else(|Fatal(message)| {
-        eprintln!("error: {}", text::plain(&message));
+        output::print_aside(&format!("error: {}", text::plain(&message)));
         ExitCode::from(2)
     })
 }

@@ -17,7 +17,7 @@ pub struct ProbeArgs {
     #[arg(long, env = "RUNNER_GATE_NAME", default_value = "runner-gate")]
     name: String,
     /// How long to keep trying, for an install that is still starting
-    #[arg(long, default_value = "0s", value_parser = super::serve::duration::<0>)]
+    #[arg(long, default_value = "0s", value_parser = super::args::duration::<0>)]
     wait: SignedDuration,
     #[command(flatten)]
     kube: KubeArgs,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{Fatal, print};
+use super::output::{Fatal, print};
 use crate::model::catalog::Rule;
 use crate::model::text;
 

@@ -13,8 +13,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+use super::args::{ConfigArg, duration};
 use super::kube_args::KubeArgs;
-use super::{ConfigArg, Fatal};
+use super::output::{Fatal, print};
+use super::supervisor::Supervisor;
 use crate::client::Coverage;
 use crate::client::reachability::Probe;
 use crate::config::Config;
@@ -87,14 +89,6 @@ pub struct ServeArgs {
     common: CommonArgs,
 }
 
-pub fn duration<const LEAST_SECONDS: i64>(text: &str) -> Result<SignedDuration, String> {
-    let range = SignedDuration::from_secs(LEAST_SECONDS)..=SignedDuration::from_hours(87_600);
-    text.parse()
-        .ok()
-        .filter(|duration| range.contains(duration))
-        .ok_or_else(|| format!("use a duration like 30s, 5m or 24h, from {LEAST_SECONDS}s to ten years"))
-}
-
 /// What `dev` and `serve` have in common.
 struct Process {
     config: Arc<Config>,
@@ -103,6 +97,7 @@ struct Process {
     https: Listener,
     admin: Listener,
     stopping: CancellationToken,
+    tasks: Supervisor,
 }
 
 impl Process {
@@ -111,6 +106,8 @@ impl Process {
         let filter = EnvFilter::try_from_default_env()
             .unwrap_or_else(|_| EnvFilter::new("info,kube_client=off,kube_runtime=off"));
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+        // It would report a line that it cannot write with `eprintln!`, which panics for the same reason.
+        let logs = logs.log_internal_errors(false);
         match common.log_format {
             LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
             LogFormat::Json => logs.json().flatten_event(true).init(),
@@ -131,18 +128,22 @@ impl Process {
             https: bind(https, "--listen")?,
             admin: bind(admin, "--admin-listen")?,
             stopping: CancellationToken::new(),
+            tasks: Supervisor::default(),
         })
     }
 
     fn use_files(&self, dir: &Path) -> Result<(), Fatal> {
         certs::files::load(dir, &self.certificates)
             .map_err(Fatal::while_(format!("no certificate in {}", dir.display())))?;
-        tokio::spawn(certs::files::reload(dir.to_owned(), Arc::clone(&self.certificates)));
+        self.tasks.spawn(
+            "the reloading of the certificate",
+            certs::files::reload(dir.to_owned(), Arc::clone(&self.certificates)),
+        );
         Ok(())
     }
 
-    /// Serves until a signal. After SIGTERM it goes on for `delay`, since callers learn late that this replica is leaving.
-    async fn run(self, coverage: Arc<Coverage>, backend: Backend, delay: Duration) -> Result<(), Fatal> {
+    /// Serves until a signal, or until a task fails. After SIGTERM it goes on for `delay`, since callers learn late that this replica is leaving.
+    async fn run(mut self, coverage: Arc<Coverage>, backend: Backend, delay: Duration) -> Result<(), Fatal> {
         let watch = |kind| signal(kind).map_err(Fatal::while_("cannot handle signals"));
         let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
         tracing::info!(https = %self.https.address, admin = %self.admin.address, version = env!("CARGO_PKG_VERSION"), "listening");
@@ -152,13 +153,22 @@ impl Process {
             stopping: self.stopping.clone(),
             metrics: Arc::clone(&self.metrics),
         };
-        tokio::spawn(self.admin.serve(health.router(), None, self.stopping.clone(), CancellationToken::new()));
+        self.tasks.spawn(
+            "the admin port",
+            self.admin.serve(health.router(), None, self.stopping.clone(), CancellationToken::new()),
+        );
         let tls = self.certificates.acceptor().map_err(Fatal::while_("cannot set up TLS"))?;
         let router = Webhook::router(coverage, self.metrics, backend);
-        let webhook = tokio::spawn(self.https.serve(router, Some(tls), self.stopping.clone(), closing.clone()));
+        let webhook = self
+            .tasks
+            .spawn("the webhook", self.https.serve(router, Some(tls), self.stopping.clone(), closing.clone()));
         let delay = tokio::select! {
             _ = terminate.recv() => delay,
             _ = interrupt.recv() => Duration::ZERO,
+            failure = self.tasks.failure() => {
+                self.stopping.cancel();
+                return Err(Fatal(failure));
+            }
         };
         tracing::info!("shutting down");
         self.stopping.cancel();
@@ -184,7 +194,7 @@ pub async fn dev(args: DevArgs) -> Result<ExitCode, Fatal> {
     let address =
         if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
     let ca = dir.join("ca.crt").display().to_string().replace('\'', "'\\''");
-    super::print(&format!(
+    print(&format!(
         "Try:\n  curl --cacert '{ca}' https://{address}/validate -H 'Content-Type: application/json' -d '{review}'\n"
     ))?;
     let coverage = Coverage::fixed(Arc::new(process.config.for_version(args.kube_version)));
@@ -198,7 +208,7 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
         process.use_files(dir)?;
     }
     let api = match KubeArgs::default().connect().await {
-        Ok(api) => api,
+        Ok(api) => api.counting_failures(Arc::clone(&process.metrics)),
         Err(error) if args.cert_dir.is_none() => {
             return Err(Fatal(format!("a self-managed certificate needs a cluster (or pass --cert-dir): {error}")));
         }
@@ -211,14 +221,16 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
     let namespace = args.lease_namespace.unwrap_or_else(|| api.default_namespace().to_owned());
     if args.cert_dir.is_none() {
         let store = Arc::clone(&process.certificates);
-        tokio::spawn(
-            certs::managed::Manager::new(api.clone(), store, namespace.clone(), args.name.clone(), args.cert_lifetime)
-                .run(),
-        );
+        let manager =
+            certs::managed::Manager::new(api.clone(), store, namespace.clone(), args.name.clone(), args.cert_lifetime);
+        process.tasks.spawn("the renewal of the certificate", manager.run());
     }
     let probe = Probe { api: api.clone(), namespace: namespace.clone(), name: args.name.clone() };
-    tokio::spawn(probe.monitor(Arc::clone(&process.metrics)));
-    let coverage = Coverage::follow(&api, Arc::clone(&process.config));
+    process.tasks.spawn("the probe of the webhook", probe.monitor(Arc::clone(&process.metrics)));
+    let coverage = Coverage::by_labels(api.clone(), Arc::clone(&process.config));
+    process
+        .tasks
+        .spawn("the watch of namespaces", Arc::clone(&coverage).follow(process.metrics.namespaces_unread.clone()));
     // The first reviews should know which namespaces lower the mode, but admission must start without the API server too.
     let _ = tokio::time::timeout(Duration::from_secs(2), coverage.settled()).await;
     let host =
@@ -226,31 +238,30 @@ pub async fn serve(args: ServeArgs) -> Result<ExitCode, Fatal> {
     let identity = format!("{}_{:08x}", crate::model::text::excerpt(&host, 100), fastrand::u32(..));
     let (config, metrics) = (Arc::clone(&process.config), Arc::clone(&process.metrics));
     let inspector = Arc::new(Inspector::new(api.clone(), Arc::clone(&metrics)));
-    tokio::spawn(Arc::clone(&inspector).follow_version());
-    let backend = Backend::Cluster {
-        inspector: Arc::clone(&inspector),
-        denials: Denials::start(api.clone(), identity.clone(), config, Arc::clone(&metrics)),
-    };
+    process.tasks.spawn("the reading of the cluster's version", Arc::clone(&inspector).follow_version());
+    let (denials, recording) = Denials::new(api.clone(), identity.clone(), config, Arc::clone(&metrics));
+    process.tasks.spawn("the recording of denials", recording);
+    let backend = Backend::Cluster { inspector: Arc::clone(&inspector), denials };
     let lease = LeaseSettings { namespace, name: args.name, duration: args.lease_duration.unsigned_abs(), identity };
     // A thread of its own, so that no review waits while thousands of runners are read.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .map_err(Fatal::while_("cannot start the watcher"))?;
-    let watcher = tokio::spawn(controller::run(
-        api,
-        Arc::clone(&coverage),
-        inspector,
-        metrics,
-        lease,
-        runtime.handle().clone(),
-        process.stopping.clone(),
-    ));
-    let result = match process.run(coverage, backend, delay).await {
-        Ok(()) => watcher.await.map_err(Fatal::while_("the watcher stopped")),
-        failed => failed,
-    };
+    let runtime = process.tasks.runtime("the watcher").map_err(Fatal::while_("cannot start the watcher"))?;
+    let watcher = process.tasks.spawn(
+        "the watcher",
+        controller::run(
+            api,
+            Arc::clone(&coverage),
+            inspector,
+            metrics,
+            lease,
+            runtime.handle().clone(),
+            process.stopping.clone(),
+        ),
+    );
+    let stopping = process.stopping.clone();
+    let result = process.run(coverage, backend, delay).await;
+    // The watcher gives up its Lease, also after a failure, so that another replica takes over at once.
+    stopping.cancel();
+    let _ = tokio::time::timeout(Duration::from_secs(5), watcher).await;
     runtime.shutdown_background();
     result.map(|()| ExitCode::SUCCESS)
 }

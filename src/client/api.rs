@@ -2,15 +2,19 @@
 
 use std::error::Error as _;
 use std::fmt::Write as _;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
+use jiff::Timestamp;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::clock::ServerClock;
 use super::{Fence, RateLimiter};
+use crate::metrics::{Metrics, start_at_zero};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::{COMPONENT, Id};
@@ -42,6 +46,15 @@ impl Error {
     /// Whether the same call would fail again, whatever is repaired in between.
     pub fn is_final(&self) -> bool {
         matches!(self, Self::Name(_) | Self::Status { code: 400 | 404 | 422, .. })
+    }
+
+    /// Whether a write was lost to a fault. It was not if its object has changed or is going, or another replica leads.
+    fn is_fault(&self) -> bool {
+        match self {
+            Self::Status { code: 404 | 409, .. } | Self::Fenced => false,
+            Self::Status { message, .. } => !message.contains("because it is being terminated"),
+            _ => true,
+        }
     }
 
     pub(super) fn transport(error: &dyn std::error::Error) -> Self {
@@ -119,8 +132,10 @@ impl<'a> Target<'a> {
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
+    clock: ServerClock,
     fence: Option<Fence>,
     limiter: Option<RateLimiter>,
+    metrics: Option<Arc<Metrics>>,
 }
 
 impl Api {
@@ -133,7 +148,12 @@ impl Api {
         }
         let client =
             kube::Client::try_from(config).map_err(|error| Error::transport(error.source().unwrap_or(&error)))?;
-        Ok(Self { client, fence: None, limiter: None })
+        Ok(Self { client, clock: ServerClock::default(), fence: None, limiter: None, metrics: None })
+    }
+
+    /// The API server's present time, to within about two seconds. It costs no call.
+    pub fn now(&self) -> Timestamp {
+        self.clock.at(Instant::now())
     }
 
     /// The namespace of the pod that this runs in, or of the kubeconfig's context.
@@ -156,6 +176,18 @@ impl Api {
         Self { limiter: Some(limiter), ..self }
     }
 
+    /// A handle that counts the writes that fail.
+    pub fn counting_failures(self, metrics: Arc<Metrics>) -> Self {
+        start_at_zero(&metrics.write_failures, Kind::ALL.iter().map(|kind| [("resource", kind.plural())]));
+        Self { metrics: Some(metrics), ..self }
+    }
+
+    pub fn count_failure(&self, kind: Kind, error: &Error) {
+        if let Some(metrics) = self.metrics.as_ref().filter(|_| error.is_fault()) {
+            metrics.write_failures.get_or_create(&[("resource", kind.plural())]).inc();
+        }
+    }
+
     pub fn unlimited(&self) -> Self {
         Self { limiter: None, ..self.clone() }
     }
@@ -172,11 +204,13 @@ impl Api {
             }
             None => request.body(Body::empty()),
         };
+        let sent = Instant::now();
         let response = self
             .client
             .send(request.map_err(|error| Error::transport(&error))?)
             .await
             .map_err(|error| Error::transport(&error))?;
+        self.clock.learn(response.headers(), sent, Instant::now());
         if response.status().is_success() {
             return Ok(response);
         }
@@ -212,7 +246,7 @@ impl Api {
             .map_err(|_| Error::Timeout)?
     }
 
-    async fn call(&self, method: Method, url: String, body: Option<(&str, &Value)>) -> Result<Value, Error> {
+    pub(super) async fn call(&self, method: Method, url: String, body: Option<(&str, &Value)>) -> Result<Value, Error> {
         serde_json::from_slice(&self.fetch(method, url, body).await?).map_err(|error| Error::transport(&error))
     }
 
@@ -223,7 +257,8 @@ impl Api {
         content_type: &str,
         body: &Value,
     ) -> Result<Value, Error> {
-        self.call(method, target.url(&[("fieldManager", COMPONENT)])?, Some((content_type, body))).await
+        let written = self.call(method, target.url(&[("fieldManager", COMPONENT)])?, Some((content_type, body))).await;
+        written.inspect_err(|error| self.count_failure(target.kind, error))
     }
 
     /// `None` if the object does not exist.
@@ -263,6 +298,11 @@ impl Api {
         self.write(Method::PATCH, target, "application/merge-patch+json", patch).await
     }
 
+    /// A server-side apply, which creates the object if there is none.
+    pub async fn apply(&self, target: Target<'_>, object: &Value) -> Result<Value, Error> {
+        self.write(Method::PATCH, target, "application/apply-patch+yaml", object).await
+    }
+
     /// Merges lists by their keys. Only for built-in kinds.
     pub async fn merge_lists(&self, target: Target<'_>, patch: &Value) -> Result<Value, Error> {
         self.write(Method::PATCH, target, "application/strategic-merge-patch+json", patch).await
@@ -272,7 +312,18 @@ impl Api {
     /// an EphemeralRunner's pod would be killed before ARC's finalizer has asked whether it has a job.
     pub async fn delete(&self, id: &Id, version: &str) -> Result<(), Error> {
         let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": {"uid": id.uid, "resourceVersion": version}});
-        self.fetch(Method::DELETE, Target::of(id).url(&[])?, Some(("application/json", &options))).await.map(drop)
+        self.delete_with(id, &options).await
+    }
+
+    /// Deletes this object, whatever has been written to it since it was read.
+    pub async fn delete_any_version(&self, id: &Id) -> Result<(), Error> {
+        self.delete_with(id, &json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": id.uid}}))
+            .await
+    }
+
+    async fn delete_with(&self, id: &Id, options: &Value) -> Result<(), Error> {
+        let deleted = self.fetch(Method::DELETE, Target::of(id).url(&[])?, Some(("application/json", options))).await;
+        deleted.map(drop).inspect_err(|error| self.count_failure(id.kind, error))
     }
 }
 

@@ -77,7 +77,7 @@ impl Recorder {
 
     /// Notes about one object with the same reason and topic are one series, shown with the first one's text.
     pub async fn record(&self, about: &Id, topic: &str, note: &Note<'_>) -> Result<(), Error> {
-        let now = Timestamp::now();
+        let now = self.api.now();
         let key = text::digest(&format!("{about:?} {} {topic}", note.reason.name()));
         let name = event_name(about, &format!("{:016x}", fastrand::u64(..)));
         {
@@ -99,7 +99,7 @@ impl Recorder {
     async fn create(&self, about: &Id, name: String, note: &Note<'_>) -> Result<(), Error> {
         let event = Event {
             metadata: ObjectMeta { name: Some(name), labels: note.labels.clone(), ..ObjectMeta::default() },
-            event_time: Some(MicroTime(Timestamp::now())),
+            event_time: Some(MicroTime(self.api.now())),
             type_: Some(note.reason.event_type().to_owned()),
             reason: Some(note.reason.name().to_owned()),
             action: Some(note.action.to_owned()),
@@ -122,7 +122,7 @@ impl Recorder {
 
     /// Writes the counts of some series that have grown.
     pub async fn flush(&self) {
-        let now = Timestamp::now();
+        let now = self.api.now();
         let due: Vec<(String, Series)> = {
             let mut all = self.series();
             all.retain(|_, series| now.duration_since(series.written) < SERIES_LIFE);

@@ -99,13 +99,21 @@ impl Api {
     /// Whether we may list and watch a kind in all namespaces at once.
     pub async fn may_watch_everywhere(&self, kind: Kind) -> Result<bool, Error> {
         for verb in ["watch", "list"] {
-            let review = json!({"spec": {"resourceAttributes": {"verb": verb, "group": kind.group(), "resource": kind.plural()}}});
-            let answer = self.create(Target::all(Kind::SelfSubjectAccessReview, ""), &review).await?;
-            if answer["status"]["allowed"] != true {
+            if !self.may(verb, kind, "", "").await? {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// Whether we have a permission. An empty `namespace` means all.
+    pub async fn may(&self, verb: &str, kind: Kind, subresource: &str, namespace: &str) -> Result<bool, Error> {
+        let attributes = json!({
+            "verb": verb, "group": kind.group(), "resource": kind.plural(), "subresource": subresource, "namespace": namespace,
+        });
+        let review = json!({"spec": {"resourceAttributes": attributes}});
+        let url = Target::all(Kind::SelfSubjectAccessReview, "").url(&[])?;
+        Ok(self.call(Method::POST, url, Some(("application/json", &review))).await?["status"]["allowed"] == true)
     }
 
     /// The end of a container's log.

@@ -1,10 +1,12 @@
 //! The API calls that the webhook, the watcher and the command line share.
 
 mod api;
+mod clock;
 mod events;
 mod fence;
 mod limiter;
 mod list;
+mod liveness;
 mod lookups;
 mod namespaces;
 mod object;
@@ -16,5 +18,6 @@ pub use events::{Note, Recorder};
 pub use fence::Fence;
 pub use limiter::RateLimiter;
 pub use list::Query;
+pub use liveness::Liveness;
 pub use namespaces::Coverage;
-pub use watch::RawObject;
+pub use watch::{RawObject, SILENCE};

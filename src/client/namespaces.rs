@@ -2,18 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Namespace;
-use kube::ResourceExt;
-use kube::core::{PartialObjectMeta, SelectorExt};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event};
-use tokio::sync::{Semaphore, watch};
+use kube::core::SelectorExt;
+use kube::runtime::watcher::Event;
+use prometheus_client::metrics::gauge::Gauge;
+use serde_json::Value;
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio::time::{sleep, timeout};
 
-use super::Api;
+use super::{Api, Error, Query, SILENCE, Target};
 use crate::config::{CleanupMode, Config, Mode};
+use crate::model::json::Json;
+use crate::model::kind::Kind;
 use crate::model::text;
 
 /// On a Namespace, `warn` or `audit` lowers the mode there, and stops removals. It never raises the mode.
@@ -21,8 +23,8 @@ const MODE_LABEL: &str = "runner-gate.io/mode";
 /// Reads of single namespaces that may be under way at once, and how long a review waits for one.
 const READS: usize = 8;
 const READ_TIMEOUT: Duration = Duration::from_millis(500);
-
-type Namespaces = kube::Api<PartialObjectMeta<Namespace>>;
+/// The pause after an error of the watch doubles from the first of these to the second.
+const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(16)];
 
 /// What the labels of one namespace say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,9 +36,12 @@ struct Labels {
 enum State {
     /// The API server has not answered yet.
     Starting,
-    /// Labels are not read: there is no cluster, or no permission.
+    /// It has refused the first list, which may be for a moment only, as while a new role takes effect.
+    Refused,
+    /// Labels are not read: there is no cluster, or the config says that there is no permission.
     Unlabelled,
-    Known(HashMap<String, Labels>),
+    /// While the watch fails, the labels are those that were last seen, so that a lowered mode does not rise again.
+    Known { labels: HashMap<String, Labels>, is_current: bool },
 }
 
 pub struct Coverage {
@@ -45,10 +50,11 @@ pub struct Coverage {
     reporting: Arc<Config>,
     warning: Arc<Config>,
     auditing: Arc<Config>,
-    namespaces: Option<Namespaces>,
+    api: Option<Api>,
     reads: Semaphore,
     state: watch::Sender<State>,
     changes: watch::Sender<()>,
+    departures: watch::Sender<()>,
 }
 
 impl Coverage {
@@ -57,15 +63,12 @@ impl Coverage {
         Arc::new(Self::new(config, None))
     }
 
-    /// Follows the labels of all namespaces, in a task on the current runtime.
-    pub fn follow(api: &Api, config: Arc<Config>) -> Arc<Self> {
-        let namespaces = Namespaces::all(api.kube_client());
-        let coverage = Arc::new(Self::new(config, Some(namespaces.clone())));
-        tokio::spawn(Arc::clone(&coverage).watch(namespaces));
-        coverage
+    /// It knows no labels until [`Coverage::follow`] runs.
+    pub fn by_labels(api: Api, config: Arc<Config>) -> Arc<Self> {
+        Arc::new(Self::new(config, Some(api)))
     }
 
-    fn new(configured: Arc<Config>, namespaces: Option<Namespaces>) -> Self {
+    fn new(configured: Arc<Config>, api: Option<Api>) -> Self {
         let without_removals = |mode| {
             let mut config = Config::clone(&configured);
             config.mode = mode;
@@ -78,11 +81,12 @@ impl Coverage {
             reporting: without_removals(configured.mode),
             warning: without_removals(if configured.mode == Mode::Audit { Mode::Audit } else { Mode::Warn }),
             auditing: without_removals(Mode::Audit),
-            state: watch::Sender::new(if namespaces.is_some() { State::Starting } else { State::Unlabelled }),
+            state: watch::Sender::new(if api.is_some() { State::Starting } else { State::Unlabelled }),
             changes: watch::Sender::new(()),
+            departures: watch::Sender::new(()),
             reads: Semaphore::new(READS),
             configured,
-            namespaces,
+            api,
         }
     }
 
@@ -92,22 +96,30 @@ impl Coverage {
     }
 
     /// The settings for this namespace, or `None` if it is not covered.
-    /// They allow no removal while the namespace's labels are still to be read.
+    /// They allow no removal unless the namespace's labels are known to be current, since one of those may forbid it.
     pub fn config_for(&self, namespace: &str) -> Option<Arc<Config>> {
-        match &*self.state.borrow() {
-            State::Unlabelled => self.decide(namespace, Labels::default()),
-            State::Known(known) if known.contains_key(namespace) => self.decide(namespace, known[namespace]),
-            _ => self.decide(namespace, Labels::default()).map(|_| Arc::clone(&self.reporting)),
-        }
+        let (labels, is_current) = match &*self.state.borrow() {
+            State::Unlabelled => (Labels::default(), true),
+            State::Known { labels, is_current } if labels.contains_key(namespace) => (labels[namespace], *is_current),
+            _ => (Labels::default(), false),
+        };
+        let config = self.decide(namespace, labels)?;
+        Some(if is_current || labels.lowered_to.is_some() { config } else { Arc::clone(&self.reporting) })
+    }
+
+    /// Whether it is certain that this namespace is not covered.
+    pub fn leaves_out(&self, namespace: &str) -> bool {
+        let is_known = matches!(*self.state.borrow(), State::Known { is_current: true, .. });
+        (is_known || self.configured.namespace_selector.is_none()) && self.config_for(namespace).is_none()
     }
 
     /// The same for a review, which may be about a namespace that was made or labelled a moment ago.
     /// If it `may_wait`, such a namespace is read from the API server.
     pub async fn config_for_review(&self, namespace: &str, may_wait: bool) -> Option<Arc<Config>> {
         let cached = match &*self.state.borrow() {
-            State::Known(known) => known.get(namespace).copied(),
+            State::Known { labels, .. } => labels.get(namespace).copied(),
             // The API server applies the same selector before it calls.
-            State::Starting | State::Unlabelled => {
+            State::Starting | State::Refused | State::Unlabelled => {
                 return self.configured.covers(namespace).then(|| Arc::clone(&self.configured));
             }
         };
@@ -124,6 +136,11 @@ impl Coverage {
     /// Fires when [`Coverage::config_for`] may have a new answer for some namespace.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
+    }
+
+    /// Fires when [`Coverage::leaves_out`] may have become true for some namespace.
+    pub fn departures(&self) -> watch::Receiver<()> {
+        self.departures.subscribe()
     }
 
     /// Waits until the labels have been read, or it is clear that they may not be.
@@ -146,7 +163,10 @@ impl Coverage {
         }))
     }
 
-    fn labels(&self, namespace: &str, labels: &BTreeMap<String, String>) -> Labels {
+    fn labels(&self, object: &Value) -> Labels {
+        let namespace = name_of(object);
+        let labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+        let labels: BTreeMap<String, String> = labels.map(|(key, value)| (key.clone(), value.owned())).collect();
         let lowered_to = match labels.get(MODE_LABEL).map(|value| value.to_ascii_lowercase()).as_deref() {
             None | Some("enforce") => None,
             Some("audit") => Some(Mode::Audit),
@@ -158,7 +178,7 @@ impl Coverage {
                 Some(Mode::Warn)
             }
         };
-        let selected = self.configured.namespace_selector.as_ref().is_some_and(|selector| selector.matches(labels));
+        let selected = self.configured.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&labels));
         Labels { selected, lowered_to }
     }
 
@@ -167,44 +187,80 @@ impl Coverage {
             return None;
         }
         let _turn = self.reads.try_acquire().ok()?;
-        let object = tokio::time::timeout(READ_TIMEOUT, self.namespaces.as_ref()?.get(namespace)).await.ok()?.ok()?;
-        Some(self.labels(namespace, object.labels()))
+        let read = self.api.as_ref()?.get(Target::named(Kind::Namespace, "", namespace));
+        Some(self.labels(&timeout(READ_TIMEOUT, read).await.ok()?.ok()??))
     }
 
-    async fn watch(self: Arc<Self>, namespaces: Namespaces) {
-        let mut events = std::pin::pin!(watcher::watcher(namespaces, watcher::Config::default()).default_backoff());
+    /// Follows the labels of all namespaces, for as long as the process runs. `unread` is 1 while that holds removals back.
+    pub async fn follow(self: Arc<Self>, unread: Gauge) {
+        let Some(api) = &self.api else { return };
+        let (mut pause, mut is_told) = (RETRY[0], false);
+        unread.set(1);
+        loop {
+            let started = Instant::now();
+            // Each try begins with a list, so labels count as current only once nothing can be missing.
+            let error = self.watch(api, &unread).await;
+            if started.elapsed() > RETRY[1] {
+                (pause, is_told) = (RETRY[0], false);
+            }
+            self.failed(&error, &mut is_told);
+            unread.set(i64::from(!matches!(*self.state.borrow(), State::Unlabelled)));
+            sleep(pause).await;
+            pause = (pause * 2).min(RETRY[1]);
+        }
+    }
+
+    /// Lists and then watches, until that fails.
+    async fn watch(&self, api: &Api, unread: &Gauge) -> Error {
+        let (opened, query) = (Arc::new(Notify::new()), Query::new(Kind::Namespace, "", "", ""));
+        let mut events = Box::pin(api.watch(&query, "v1", Arc::new(Semaphore::new(1)), Arc::clone(&opened)));
         let mut listing = HashMap::new();
-        let mut told = false;
-        while let Some(event) = events.next().await {
+        loop {
+            let event = tokio::select! {
+                biased;
+                () = opened.notified() => continue,
+                event = events.next() => event,
+                () = sleep(SILENCE) => None,
+            };
             match event {
-                Ok(event) => self.apply(event, &mut listing),
-                Err(error) if is_forbidden(&error) => {
-                    if !std::mem::replace(&mut told, true) {
-                        tracing::warn!(
-                            "missing the permission to list and watch namespaces: \
-                             namespaceSelector and the label {MODE_LABEL} are not followed"
-                        );
-                    }
-                    // Labels that were read before are kept, so that a lowered mode does not rise again.
-                    if matches!(*self.state.borrow(), State::Starting) {
-                        self.replace(State::Unlabelled);
-                    }
+                Some(Ok(Event::Init)) => listing.clear(),
+                Some(Ok(Event::InitApply(object))) => {
+                    listing.extend(object.parse().map(|object| (name_of(&object).to_owned(), self.labels(&object))));
                 }
-                Err(error) => tracing::debug!(%error, "the watch of namespaces failed, and is tried again"),
+                Some(Ok(Event::InitDone)) => {
+                    self.listed(std::mem::take(&mut listing));
+                    unread.set(0);
+                }
+                Some(Ok(Event::Apply(object))) => _ = object.parse().map(|object| self.put(&object)),
+                Some(Ok(Event::Delete(object))) => _ = object.parse().map(|object| self.set(name_of(&object), None)),
+                Some(Err(error)) => return error,
+                None => return Error::Timeout,
             }
         }
     }
 
-    /// `listing` collects the pages of a list, which take effect together.
-    fn apply(&self, event: Event<PartialObjectMeta<Namespace>>, listing: &mut HashMap<String, Labels>) {
-        let read = |object: &PartialObjectMeta<Namespace>| self.labels(&object.name_any(), object.labels());
-        match event {
-            Event::Init => listing.clear(),
-            Event::InitApply(object) => _ = listing.insert(object.name_any(), read(&object)),
-            Event::InitDone => self.replace(State::Known(std::mem::take(listing))),
-            Event::Apply(object) => self.set(object.name_any(), Some(read(&object))),
-            Event::Delete(object) => self.set(object.name_any(), None),
+    fn failed(&self, error: &Error, is_told: &mut bool) {
+        self.fall_behind();
+        if error.code() != Some(403) {
+            return tracing::debug!(%error, "the watch of namespaces failed, and is tried again");
         }
+        let is_expected = !self.configured.cluster.namespace_labels;
+        if !std::mem::replace(is_told, true) {
+            let consequence =
+                if is_expected { "" } else { ", and nothing is removed unless cluster.namespaceLabels is false" };
+            tracing::warn!(
+                "missing the permission to list and watch namespaces: \
+                 namespaceSelector and the label {MODE_LABEL} are not followed{consequence}"
+            );
+        }
+        if matches!(*self.state.borrow(), State::Starting) {
+            self.replace(if is_expected { State::Unlabelled } else { State::Refused });
+        }
+    }
+
+    fn listed(&self, labels: HashMap<String, Labels>) {
+        self.replace(State::Known { labels, is_current: true });
+        self.announce_departure();
     }
 
     fn replace(&self, state: State) {
@@ -212,41 +268,70 @@ impl Coverage {
         self.changes.send_replace(());
     }
 
-    fn set(&self, namespace: String, labels: Option<Labels>) {
-        let changed = self.state.send_if_modified(|state| match (state, labels) {
-            (State::Known(known), Some(labels)) => known.insert(namespace, labels) != Some(labels),
-            (State::Known(known), None) => known.remove(&namespace).is_some(),
+    fn fall_behind(&self) {
+        let was_current = self.state.send_if_modified(|state| match state {
+            State::Known { is_current, .. } => std::mem::take(is_current),
             _ => false,
         });
-        if changed {
+        if was_current {
             self.changes.send_replace(());
+        }
+    }
+
+    fn put(&self, object: &Value) {
+        self.set(name_of(object), Some(self.labels(object)));
+    }
+
+    fn set(&self, namespace: &str, new: Option<Labels>) {
+        let mut old = new;
+        self.state.send_if_modified(|state| {
+            if let State::Known { labels, .. } = state {
+                old = match new {
+                    Some(new) => labels.insert(namespace.to_owned(), new),
+                    None => labels.remove(namespace),
+                };
+            }
+            old != new
+        });
+        if old != new {
+            self.changes.send_replace(());
+        }
+        if old.zip(new).is_some_and(|(old, new)| old.selected && !new.selected) {
+            self.announce_departure();
+        }
+    }
+
+    /// Without a selector, only a restart can change which namespaces are covered.
+    fn announce_departure(&self) {
+        if self.configured.namespace_selector.is_some() {
+            self.departures.send_replace(());
         }
     }
 }
 
-fn is_forbidden(error: &watcher::Error) -> bool {
-    use watcher::Error::{InitialListFailed, WatchStartFailed};
-    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 403)
+fn name_of(namespace: &Value) -> &str {
+    namespace["metadata"]["name"].text()
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
-    fn namespace(name: &str, labels: &Value) -> PartialObjectMeta<Namespace> {
-        serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}})).unwrap()
+    fn namespace(name: &str, labels: &Value) -> Value {
+        json!({"metadata": {"name": name, "labels": labels}})
     }
 
     fn coverage(config: &str, namespaces: &[(&str, Value)]) -> Coverage {
         let coverage = Coverage::new(Arc::new(Config::parse(config).unwrap()), None);
-        let mut listing = HashMap::new();
-        for (name, labels) in namespaces {
-            coverage.apply(Event::InitApply(namespace(name, labels)), &mut listing);
-        }
-        coverage.apply(Event::InitDone, &mut listing);
+        let read = |(name, labels): &(&str, Value)| ((*name).to_owned(), coverage.labels(&namespace(name, labels)));
+        coverage.listed(namespaces.iter().map(read).collect());
         coverage
+    }
+
+    fn status(code: u16) -> Error {
+        Error::from_status(code, &Value::Null)
     }
 
     fn modes(coverage: &Coverage, namespace: &str) -> Option<(Mode, CleanupMode)> {
@@ -291,14 +376,37 @@ mod tests {
     }
 
     #[test]
+    fn a_refused_list_allows_removals_only_where_the_config_expects_it() {
+        for (config, cleanup) in [("", CleanupMode::Report), ("cluster: {namespaceLabels: false}", CleanupMode::Act)] {
+            let coverage = Coverage::new(Arc::new(Config::parse(config).unwrap()), None);
+            coverage.replace(State::Starting);
+            coverage.failed(&status(403), &mut false);
+            assert_eq!(modes(&coverage, "team"), Some((Mode::Enforce, cleanup)), "{config:?}");
+        }
+    }
+
+    #[test]
+    fn while_the_watch_fails_nothing_is_removed_no_mode_rises_and_no_namespace_has_left() {
+        let namespaces =
+            [("a", json!({"ci": "yes"})), ("b", json!({"ci": "yes", MODE_LABEL: "warn"})), ("c", json!({}))];
+        let coverage = coverage("namespaceSelector: {matchLabels: {ci: 'yes'}}", &namespaces);
+        assert_eq!(modes(&coverage, "a"), Some((Mode::Enforce, CleanupMode::Act)));
+        assert!(coverage.leaves_out("c") && !coverage.leaves_out("a"));
+        coverage.failed(&status(500), &mut false);
+        assert_eq!(modes(&coverage, "a"), Some((Mode::Enforce, CleanupMode::Report)));
+        assert_eq!(modes(&coverage, "b"), Some((Mode::Warn, CleanupMode::Report)));
+        assert!(!coverage.leaves_out("c"));
+    }
+
+    #[test]
     fn only_a_change_that_matters_is_announced() {
         let coverage = coverage("namespaceSelector: {matchLabels: {ci: 'yes'}}", &[("team", json!({}))]);
         let changes = coverage.changes();
-        coverage.apply(Event::Apply(namespace("team", &json!({"owner": "a"}))), &mut HashMap::new());
+        coverage.put(&namespace("team", &json!({"owner": "a"})));
         assert!(!changes.has_changed().unwrap());
-        coverage.apply(Event::Apply(namespace("team", &json!({"ci": "yes"}))), &mut HashMap::new());
+        coverage.put(&namespace("team", &json!({"ci": "yes"})));
         assert!(changes.has_changed().unwrap() && modes(&coverage, "team").is_some());
-        coverage.apply(Event::Delete(namespace("team", &json!({"ci": "yes"}))), &mut HashMap::new());
+        coverage.set("team", None);
         assert_eq!(modes(&coverage, "team"), None);
     }
 

@@ -19,6 +19,13 @@ use super::api::{Api, Error, TIMEOUT};
 use super::list::{PAGE, PAGE_TIMEOUT};
 use super::{Query, RateLimiter, object};
 
+/// The API server is asked to end each watch after this many seconds, and it is then resumed. Nothing else tells a quiet
+/// watch from a connection that was dropped silently: bookmarks come once a minute at best, and a proxy answers
+/// keep-alives by itself. The spread keeps many watches from ending together.
+const WATCH_SECONDS: std::ops::Range<u32> = 35..45;
+/// A watch that has neither delivered anything nor been resumed for this long is not up to date.
+pub const SILENCE: Duration = Duration::from_secs(52);
+
 /// An object as text. It is parsed only when its turn comes, so one that does not parse stops no list or watch.
 #[derive(Clone, Debug)]
 pub struct RawObject {
@@ -126,6 +133,7 @@ impl Api {
             label_selector: selector(&query.labels),
             field_selector: selector(&query.fields),
             page_size: Some(PAGE),
+            timeout: Some(fastrand::u32(WATCH_SECONDS)),
             ..watcher::Config::default()
         };
         watcher::watcher(objects, config).map_err(|error| match error {

@@ -94,6 +94,12 @@ impl<'a> Key<'a> {
             })
     }
 
+    /// A duration for which 0 would make no sense.
+    pub fn lasting_duration(&self) -> Result<SignedDuration, Error> {
+        let duration = self.duration()?;
+        if duration.as_secs() < 1 { Err(self.error("must be at least 1s")) } else { Ok(duration) }
+    }
+
     /// A Kubernetes label selector. An empty one is as good as none.
     pub fn selector(&self) -> Result<Option<Selector>, Error> {
         if self.entries(&["matchLabels", "matchExpressions"])?.is_empty() {

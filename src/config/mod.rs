@@ -9,6 +9,8 @@ use jiff::SignedDuration;
 use kube::core::Selector;
 use serde_json::Value;
 
+#[cfg(test)]
+pub use self::read::SECTIONS;
 use crate::model::catalog::Rule;
 use crate::model::cause::{Cause, Class};
 use crate::model::finding::Severity;
@@ -18,7 +20,7 @@ pub use crate::model::pod::RestartPolicy;
 pub const SYSTEMS: &[&str] = &["scaleSets", "legacyArc", "tekton", "kueue", "labelled"];
 
 /// The opt-in CI systems under `presets`.
-pub const PRESETS: &[&str] = &["gitlab", "buildkite", "argo", "jenkins", "woodpecker"];
+pub const PRESETS: &[&str] = &crate::model::presets::NAMES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -76,6 +78,10 @@ pub struct Config {
     pub rules: BTreeMap<Rule, Option<Severity>>,
     pub cleanup: Cleanup,
     pub cluster: ClusterChecks,
+    pub trials: Trials,
+    pub protect_jobs: ProtectJobs,
+    /// Whether metrics name the pool. If not, the pools of one namespace are added up.
+    pub pool_label: bool,
     /// Whether the last lines of a dead container's log may be read, and quoted as evidence.
     pub log_tail: bool,
     /// The minor version of the cluster that a verdict is for, such as 34. It does not come from the config file.
@@ -97,10 +103,28 @@ pub struct Cleanup {
 pub struct ClusterChecks {
     pub dry_run: bool,
     pub look_up_secrets: bool,
+    /// Whether the account is meant to read Namespaces. If so, nothing is removed while it cannot.
+    pub namespace_labels: bool,
     /// The systems whose controllers create pods as a user that Pod Security exempts.
     pub pod_security_exempt: Vec<&'static str>,
     /// For all the calls of one review together.
     pub timeout: SignedDuration,
+}
+
+/// Real starts of templates that no runner has tried, for the pools that ask for them.
+#[derive(Clone, Debug)]
+pub struct Trials {
+    pub enabled: bool,
+    /// Across all pools.
+    pub at_once: usize,
+    pub timeout: SignedDuration,
+}
+
+/// Keeping evictions off busy runners, for the pools that ask for that.
+#[derive(Clone, Debug)]
+pub struct ProtectJobs {
+    pub enabled: bool,
+    pub max_duration: SignedDuration,
 }
 
 impl Default for Config {
@@ -130,9 +154,13 @@ impl Default for Config {
             cluster: ClusterChecks {
                 dry_run: true,
                 look_up_secrets: false,
+                namespace_labels: true,
                 pod_security_exempt: Vec::new(),
                 timeout: SignedDuration::from_secs(2),
             },
+            trials: Trials { enabled: false, at_once: 2, timeout: SignedDuration::from_mins(10) },
+            protect_jobs: ProtectJobs { enabled: false, max_duration: SignedDuration::from_hours(6) },
+            pool_label: true,
             enabled: SYSTEMS.to_vec(),
         }
     }
@@ -148,6 +176,12 @@ impl Cleanup {
             "removalsPerMinute": {"pool": self.pool_per_minute, "total": self.total_per_minute},
             "grace": causes.into_iter().map(grace).collect::<Value>(),
         })
+    }
+
+    /// The classes and causes that can be given a grace.
+    pub fn grace_keys(&self) -> impl Iterator<Item = &'static str> {
+        let classes = self.grace.keys().copied().filter(|key| Cause::from_name(key).is_none());
+        classes.chain(Cause::ALL.iter().filter(|cause| grace_class(**cause).is_some()).map(|cause| cause.name()))
     }
 
     /// How long a runner with this cause is left alone, or `None` if it is never removed.

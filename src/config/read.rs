@@ -10,6 +10,43 @@ use crate::model::cause::Cause;
 use crate::model::finding::Severity;
 use crate::model::text;
 
+const TOP: &[&str] = &[
+    "mode",
+    "namespaces",
+    "namespaceSelector",
+    "restartPolicy",
+    "firstInstall",
+    "rules",
+    "cleanup",
+    "cluster",
+    "diagnostics",
+    "trials",
+    "protectJobs",
+    "metrics",
+    "systems",
+    "presets",
+];
+const CLEANUP: &[&str] = &["mode", "removalsPerMinute", "grace"];
+const RATES: &[&str] = &["pool", "total"];
+const CLUSTER: &[&str] = &["dryRun", "lookUpSecrets", "namespaceLabels", "podSecurityExempt", "timeout"];
+const DIAGNOSTICS: &[&str] = &["logTail"];
+const TRIALS: &[&str] = &["enabled", "atOnce", "timeout"];
+const PROTECT_JOBS: &[&str] = &["enabled", "maxDuration"];
+const METRICS: &[&str] = &["poolLabel"];
+
+/// The keys above, each list with the path that leads to it.
+#[cfg(test)]
+pub const SECTIONS: &[(&str, &[&str])] = &[
+    ("", TOP),
+    ("cleanup.", CLEANUP),
+    ("cleanup.removalsPerMinute.", RATES),
+    ("cluster.", CLUSTER),
+    ("diagnostics.", DIAGNOSTICS),
+    ("trials.", TRIALS),
+    ("protectJobs.", PROTECT_JOBS),
+    ("metrics.", METRICS),
+];
+
 impl Config {
     pub fn parse(yaml: &str) -> Result<Self, Error> {
         let yaml = yaml.trim_start_matches('\u{feff}');
@@ -18,19 +55,7 @@ impl Config {
         let root = Key { path: String::new(), value: &value.unwrap_or_default() };
         let mut config = Self::default();
         let mut cleanup_mode = None;
-        for (name, key) in root.entries(&[
-            "mode",
-            "namespaces",
-            "namespaceSelector",
-            "restartPolicy",
-            "firstInstall",
-            "rules",
-            "cleanup",
-            "cluster",
-            "diagnostics",
-            "systems",
-            "presets",
-        ])? {
+        for (name, key) in root.entries(TOP)? {
             match name {
                 "mode" => {
                     config.mode =
@@ -39,7 +64,7 @@ impl Config {
                 "namespaces" => config.namespaces = key.namespaces()?,
                 "namespaceSelector" => config.namespace_selector = key.selector()?,
                 "diagnostics" => {
-                    for (_, key) in key.entries(&["logTail"])? {
+                    for (_, key) in key.entries(DIAGNOSTICS)? {
                         config.log_tail = key.switch()?;
                     }
                 }
@@ -54,6 +79,13 @@ impl Config {
                 "rules" => config.read_rules(&key)?,
                 "cleanup" => cleanup_mode = config.read_cleanup(&key)?,
                 "cluster" => config.read_cluster(&key)?,
+                "trials" => config.read_trials(&key)?,
+                "protectJobs" => config.read_protection(&key)?,
+                "metrics" => {
+                    for (_, key) in key.entries(METRICS)? {
+                        config.pool_label = key.switch()?;
+                    }
+                }
                 "systems" => {
                     for (system, key) in key.entries(SYSTEMS)? {
                         if !key.switch()? {
@@ -81,11 +113,11 @@ impl Config {
 
     fn read_cleanup(&mut self, cleanup: &Key<'_>) -> Result<Option<CleanupMode>, Error> {
         let mut mode = None;
-        for (name, key) in cleanup.entries(&["mode", "removalsPerMinute", "grace"])? {
+        for (name, key) in cleanup.entries(CLEANUP)? {
             match name {
                 "mode" => mode = Some(key.choice(&CleanupMode::CHOICES)?),
                 "removalsPerMinute" => {
-                    for (scope, key) in key.entries(&["pool", "total"])? {
+                    for (scope, key) in key.entries(RATES)? {
                         let limit = if scope == "pool" {
                             &mut self.cleanup.pool_per_minute
                         } else {
@@ -110,11 +142,38 @@ impl Config {
         Ok(mode)
     }
 
+    fn read_trials(&mut self, trials: &Key<'_>) -> Result<(), Error> {
+        for (name, key) in trials.entries(TRIALS)? {
+            match name {
+                "enabled" => self.trials.enabled = key.switch()?,
+                "atOnce" => {
+                    self.trials.at_once = key.rate()?;
+                    if !(1..=10).contains(&self.trials.at_once) {
+                        return Err(key.error("must be from 1 to 10"));
+                    }
+                }
+                _ => self.trials.timeout = key.lasting_duration()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read_protection(&mut self, protection: &Key<'_>) -> Result<(), Error> {
+        for (name, key) in protection.entries(PROTECT_JOBS)? {
+            match name {
+                "enabled" => self.protect_jobs.enabled = key.switch()?,
+                _ => self.protect_jobs.max_duration = key.lasting_duration()?,
+            }
+        }
+        Ok(())
+    }
+
     fn read_cluster(&mut self, cluster: &Key<'_>) -> Result<(), Error> {
-        for (name, key) in cluster.entries(&["dryRun", "lookUpSecrets", "podSecurityExempt", "timeout"])? {
+        for (name, key) in cluster.entries(CLUSTER)? {
             match name {
                 "dryRun" => self.cluster.dry_run = key.switch()?,
                 "lookUpSecrets" => self.cluster.look_up_secrets = key.switch()?,
+                "namespaceLabels" => self.cluster.namespace_labels = key.switch()?,
                 "podSecurityExempt" => self.cluster.pod_security_exempt = key.names(SYSTEMS)?,
                 _ => {
                     self.cluster.timeout = key.duration()?;
@@ -172,6 +231,18 @@ mod tests {
         let config = Config::parse("firstInstall: warn\ncluster: {podSecurityExempt: [scaleSets]}").unwrap();
         assert_eq!((config.first_install, config.cluster.pod_security_exempt), (FirstInstall::Warn, vec!["scaleSets"]));
         assert!(error("cluster: {podSecurityExempt: [scaleSet]}").ends_with("did you mean \"scaleSets\"?"));
+    }
+
+    #[test]
+    fn trials_and_protection_are_off_until_they_are_asked_for() {
+        let config = Config::default();
+        assert!(!config.trials.enabled && !config.protect_jobs.enabled && config.pool_label);
+        let yaml = "trials: {enabled: true, atOnce: 1}\nprotectJobs: {enabled: true, maxDuration: 1h}\nmetrics: {poolLabel: false}";
+        let config = Config::parse(yaml).unwrap();
+        assert!(config.trials.enabled && config.protect_jobs.enabled && !config.pool_label);
+        assert_eq!((config.trials.at_once, config.protect_jobs.max_duration.as_hours()), (1, 1));
+        assert_eq!(error("trials: {atOnce: 0}"), "trials.atOnce: must be from 1 to 10");
+        assert_eq!(error("protectJobs: {maxDuration: 0s}"), "protectJobs.maxDuration: must be at least 1s");
     }
 
     #[test]

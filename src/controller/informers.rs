@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
-use jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
@@ -14,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::cache::{Change, Health, SourceId, UnmarkedKey};
 use super::sources::{self, Source, Trimmed};
-use crate::client::{Api, Error, Query, RawObject};
+use crate::client::{Api, Error, Query, RawObject, SILENCE};
 use crate::config::Config;
 use crate::model::kind::Kind;
 use crate::model::observed::{Observed, Uid};
@@ -215,6 +214,7 @@ impl Shared {
                         continue;
                     }
                     event = events.next() => event,
+                    () = sleep(SILENCE), if is_current => Some(Err(Error::Timeout)),
                 };
                 let error = match event {
                     Some(Ok(event)) => {
@@ -261,7 +261,7 @@ impl Shared {
     fn trim(&self, kind: Kind, object: &RawObject) -> Option<Trimmed> {
         let object =
             object.parse().inspect_err(|error| tracing::debug!(%error, resource = kind.plural(), "skipping an object"));
-        let trimmed = Trimmed::read(&self.config, kind, object.ok()?, Timestamp::now())?;
+        let trimmed = Trimmed::read(&self.config, kind, object.ok()?, self.api.now())?;
         if let Trimmed::Object(Observed::Pod(pod)) = &trimmed
             && pod
                 .meta

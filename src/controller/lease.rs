@@ -6,7 +6,6 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::json;
@@ -94,10 +93,11 @@ impl Candidate {
     }
 
     async fn claim(&mut self) -> Result<bool, Error> {
-        let stored = self.read().await?;
+        // A renewal that ends here is as lost as one that is refused.
+        let stored = self.read().await.inspect_err(|error| self.api.count_failure(Kind::Lease, error))?;
         let exists = stored.is_some();
         let mut lease = stored.unwrap_or_default();
-        let (now, own_duration) = (MicroTime(Timestamp::now()), self.settings.duration);
+        let (now, own_duration) = (MicroTime(self.api.now()), self.settings.duration);
         let spec = lease.spec.get_or_insert_default();
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
         if holder != self.settings.identity {

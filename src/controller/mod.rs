@@ -6,15 +6,18 @@
 
 mod actions;
 pub mod cache;
+mod context;
 mod dry_run;
 mod executor;
 mod gauges;
 mod informers;
 mod lease;
 mod notices;
+mod protection;
 mod reconciler;
 mod removal;
 mod reports;
+pub mod retirement;
 pub mod sources;
 mod work_queue;
 
@@ -23,29 +26,21 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::context::Context;
 pub use self::lease::LeaseSettings;
+use self::protection::registry::Registry;
 use self::reconciler::Controller;
 use crate::client::{Api, Coverage, Fence, RateLimiter, Recorder};
 use crate::lookup::Inspector;
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, start_at_zero};
+use crate::model::cause::{Cause, Class};
 
 /// With the burst and the Lease, the leader makes at most 50 calls in any second.
 const CALL_INTERVAL: Duration = Duration::from_millis(27);
 const CALL_BURST: u32 = 10;
-
-/// What the controller's tasks share.
-pub struct Context {
-    /// Its calls wait for the rate limit, and its writes fail once this replica no longer leads.
-    api: Api,
-    coverage: Arc<Coverage>,
-    metrics: Arc<Metrics>,
-    inspector: Inspector,
-    recorder: Recorder,
-    /// The namespace and name of the Lease, which tell this install from others.
-    install: String,
-}
 
 /// Watches on `runtime`, and leads whenever it can, until `stopping`; then gives up the Lease.
 /// The Lease is renewed on the caller's runtime, so that neither a long plan nor the rate limit delays that.
@@ -60,16 +55,20 @@ pub async fn run(
 ) {
     let fence = Fence::default();
     let limited = api.behind(fence.clone()).limited(RateLimiter::new(CALL_INTERVAL, CALL_BURST));
+    let install = format!("{}/{}", lease.namespace, lease.name);
+    start_counters(&metrics);
     let context = Context {
         inspector: inspector.through(limited.clone()),
         recorder: Recorder::new(limited.clone(), lease.identity.clone()),
-        install: format!("{}/{}", lease.namespace, lease.name),
+        protection: Registry::new(api.clone(), Arc::clone(&coverage), install.clone()),
+        install,
         api: limited,
         coverage,
         metrics: Arc::clone(&metrics),
     };
     let (term, terms) = watch::channel(None);
-    let mut controller = runtime.spawn(Controller::run(Arc::new(context), api.clone(), terms));
+    let context = Arc::new(context);
+    let mut controller = runtime.spawn(Controller::run(Arc::clone(&context), api.clone(), terms));
     let mut candidate = lease::Candidate::new(api, lease);
     let lead = async {
         for number in 0_u64.. {
@@ -77,7 +76,11 @@ pub async fn run(
             tracing::info!("leading");
             metrics.leader.set(1);
             term.send_replace(Some(number));
+            let mut duties = JoinSet::new();
+            duties.spawn_on(retirement::follow_departures(Arc::clone(&context)), &runtime);
+            duties.spawn_on(protection::writer::run(Arc::clone(&context)), &runtime);
             candidate.hold(&fence).await;
+            drop(duties);
             fence.close();
             term.send_replace(None);
             metrics.leader.set(0);
@@ -92,4 +95,13 @@ pub async fn run(
     controller.abort();
     metrics.leader.set(0);
     candidate.release().await;
+}
+
+/// On every replica, since any may come to lead.
+fn start_counters(metrics: &Metrics) {
+    let of_runners = || Cause::ALL.iter().filter(|cause| cause.class() != Class::Pool);
+    let label = |cause: &Cause| [("cause", cause.name())];
+    start_at_zero(&metrics.runner_failures, of_runners().map(label));
+    start_at_zero(&metrics.removals, of_runners().map(label));
+    start_at_zero(&metrics.creation_failures, of_runners().filter(|cause| cause.class() == Class::Creation).map(label));
 }

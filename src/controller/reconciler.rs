@@ -203,6 +203,7 @@ impl Controller {
         // Runners with no pool may all have gone before their failure was written.
         let unwritten = self.pools.get(&key).filter(|entry| entry.pool.object.is_none() && entry.state.has_notices());
         let snapshot = cache.snapshot(&key).or_else(|| Some(cache.store.empty_snapshot(unwritten?.pool.clone())));
+        self.context.protection.observe(&key, snapshot.as_ref());
         let Some((snapshot, config)) = snapshot.zip(self.context.coverage.config_for(&key.namespace)) else {
             return self.forget(&key);
         };

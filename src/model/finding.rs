@@ -2,29 +2,10 @@
 
 use std::fmt;
 
-use serde::Serialize;
-
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
+pub use crate::model::severity::Severity;
 use crate::model::text;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    /// The runner can never work.
-    Error,
-    /// It may be fine, or may come right later.
-    Warning,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Error => "error",
-            Self::Warning => "warning",
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {

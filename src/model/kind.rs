@@ -6,7 +6,7 @@ macro_rules! kinds {
         pub enum Kind { $($name),* }
 
         impl Kind {
-            const ALL: &[Self] = &[$(Self::$name),*];
+            pub const ALL: &[Self] = &[$(Self::$name),*];
 
             pub fn name(self) -> &'static str {
                 match self { $(Self::$name => stringify!($name)),* }
@@ -31,12 +31,15 @@ macro_rules! kinds {
 kinds! {
     Pod "" "v1" "pods"
     Event "" "v1" "events"
+    Namespace "" "v1" "namespaces"
     Secret "" "v1" "secrets"
     ConfigMap "" "v1" "configmaps"
     PersistentVolumeClaim "" "v1" "persistentvolumeclaims"
     ServiceAccount "" "v1" "serviceaccounts"
     Role "rbac.authorization.k8s.io" "v1" "roles"
     RoleBinding "rbac.authorization.k8s.io" "v1" "rolebindings"
+    ClusterRole "rbac.authorization.k8s.io" "v1" "clusterroles"
+    PodDisruptionBudget "policy" "v1" "poddisruptionbudgets"
     StorageClass "storage.k8s.io" "v1" "storageclasses"
     PriorityClass "scheduling.k8s.io" "v1" "priorityclasses"
     RuntimeClass "node.k8s.io" "v1" "runtimeclasses"

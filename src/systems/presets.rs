@@ -1,33 +1,23 @@
-//! CI systems that are known only by a label on their pods. They get pod checks and reports, and no clean-up.
+//! The rows of `model::presets` as CI systems. They get pod checks and reports, and no clean-up.
 
 use std::sync::LazyLock;
 
 use super::{Admission, PodLabel, Reconciliation, Role, System};
-
-/// Each preset's name in the config, with the label key that marks its pods.
-pub const PRESETS: &[(&str, &str)] = &[
-    ("gitlab", "job.runner.gitlab.com/pod"),
-    ("buildkite", "buildkite.com/job-uuid"),
-    ("argo", "workflows.argoproj.io/workflow"),
-    ("jenkins", "jenkins/label"),
-    ("woodpecker", "woodpecker-ci.org/task-uuid"),
-];
+use crate::model::presets;
 
 pub struct Preset {
-    name: &'static str,
+    row: &'static presets::Preset,
     label: PodLabel,
 }
 
 pub static ALL: LazyLock<Vec<Preset>> = LazyLock::new(|| {
-    PRESETS
-        .iter()
-        .map(|(name, key)| Preset { name, label: PodLabel { key, value: None, role: Role::Managed } })
-        .collect()
+    let label = |key| PodLabel { key, value: None, role: Role::Managed };
+    presets::ALL.iter().map(|row| Preset { row, label: label(row.label) }).collect()
 });
 
 impl System for Preset {
     fn name(&self) -> &'static str {
-        self.name
+        self.row.name
     }
 
     fn pod_labels(&self) -> &[PodLabel] {
@@ -38,11 +28,3 @@ impl System for Preset {
 impl Admission for Preset {}
 
 impl Reconciliation for Preset {}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_config_knows_each_preset() {
-        assert!(super::PRESETS.iter().map(|(name, _)| name).eq(crate::config::PRESETS));
-    }
-}

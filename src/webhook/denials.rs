@@ -36,11 +36,16 @@ pub struct Denials {
 }
 
 impl Denials {
-    /// `identity` names this replica.
-    pub fn start(api: Api, identity: String, config: Arc<Config>, metrics: Arc<Metrics>) -> Self {
+    /// Also returns the task that records them. `identity` names this replica.
+    pub fn new(
+        api: Api,
+        identity: String,
+        config: Arc<Config>,
+        metrics: Arc<Metrics>,
+    ) -> (Self, impl Future<Output = ()>) {
         let (queue, mut waiting) = mpsc::channel(QUEUE);
         let denials = Self { queue, config, metrics };
-        tokio::spawn(async move {
+        let recording = async move {
             let recorder = Recorder::new(api.clone(), identity);
             let mut failing = false;
             loop {
@@ -57,8 +62,8 @@ impl Denials {
                 }
                 recorder.flush().await;
             }
-        });
-        denials
+        };
+        (denials, recording)
     }
 
     /// Never waits: when the queue is full, the denial is only counted.

@@ -20,8 +20,9 @@ use crate::admission::{self, Outcome, Review, Size, ValidationRequest, Verdict};
 use crate::client::{Coverage, reachability};
 use crate::config::Config;
 use crate::lookup::Inspector;
-use crate::metrics::Metrics;
-use crate::model::finding::Finding;
+use crate::metrics::{Metrics, start_at_zero};
+use crate::model::catalog::Rule;
+use crate::model::finding::{Finding, Severity};
 use crate::model::kind::Kind;
 use crate::model::text;
 
@@ -38,6 +39,27 @@ impl Route {
             Self::Mutate => "mutate",
         }
     }
+}
+
+fn start_counters(metrics: &Metrics) {
+    use Kind::{AutoscalingRunnerSet, EphemeralRunner, EphemeralRunnerSet, Job, PipelineRun, Pod, TaskRun};
+    let mutated = [Pod, Job, AutoscalingRunnerSet, EphemeralRunner];
+    let legacy = [Kind::RunnerDeployment, Kind::RunnerReplicaSet, Kind::RunnerSet, Kind::Runner];
+    let validated = [&mutated[..], &legacy, &[EphemeralRunnerSet, TaskRun, PipelineRun]].concat();
+    let start = |route: Route, kinds: &[Kind], outcomes: &[Outcome]| {
+        start_at_zero(&metrics.review_duration, [[("route", route.name())]]);
+        for kind in kinds {
+            let labels = |it: &Outcome| [("route", route.name()), ("kind", kind.name()), ("outcome", it.name())];
+            start_at_zero(&metrics.reviews, outcomes.iter().map(labels));
+        }
+    };
+    start(Route::Validate, &validated, &[Outcome::Allowed, Outcome::Warned, Outcome::Denied, Outcome::WouldDeny]);
+    start(Route::Mutate, &mutated, &[Outcome::Allowed, Outcome::Warned, Outcome::Patched]);
+    for severity in [Severity::Error, Severity::Warning] {
+        start_at_zero(&metrics.findings, Rule::ALL.iter().map(|it| [("rule", it.id()), ("severity", severity.name())]));
+    }
+    start_at_zero(&metrics.rejected_requests, [400, 408, 413, 415, 500, 503].map(|code| [("code", code)]));
+    start_at_zero(&metrics.dry_runs, ["accepted", "refused", "forbidden", "unanswered"].map(|it| [("outcome", it)]));
 }
 
 /// What stands behind the webhook.
@@ -62,6 +84,7 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn router(coverage: Arc<Coverage>, metrics: Arc<Metrics>, backend: Backend) -> Router {
+        start_counters(&metrics);
         let route = |route| {
             post(move |State(webhook): State<Arc<Self>>, request: Request| async move {
                 webhook.handle(route, request).await

@@ -3,7 +3,7 @@
 #[macro_use]
 mod check;
 
-use crate::model::finding::Severity;
+use crate::model::severity::Severity;
 
 macro_rules! catalog {
     ($($name:ident $id:literal $severity:ident $summary:literal $details:literal)*) => {

@@ -60,6 +60,8 @@ pub struct Meta {
     pub deregisters: bool,
     pub controller: Option<ControllerRef>,
     pub cleanup_off: bool,
+    /// For a pool: it asks that its busy runners be protected from eviction.
+    pub protects_jobs: bool,
 }
 
 impl Meta {
@@ -85,6 +87,7 @@ impl Meta {
                 uid: owner["uid"].text().into(),
             }),
             cleanup_off: stops_cleanup(metadata),
+            protects_jobs: metadata["annotations"][annotations::PROTECT_JOBS].text().eq_ignore_ascii_case("true"),
         }
     }
 

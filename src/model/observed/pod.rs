@@ -9,6 +9,7 @@ use crate::model::annotations;
 use crate::model::json::{Json, MESSAGE_LIMIT};
 use crate::model::kind::Kind;
 use crate::model::pod::RestartPolicy;
+use crate::model::protection::Marks;
 use crate::model::text;
 
 /// The pod condition that we write.
@@ -56,6 +57,7 @@ pub struct Pod {
     /// The names of its volume claims, while it has no node.
     pub claims: Box<[CompactString]>,
     pub containers: Box<[Container]>,
+    pub protection: Marks,
 }
 
 impl Pod {
@@ -95,6 +97,7 @@ impl Pod {
             blocked: condition(STARTING, false).map(Box::new),
             claims: if has_node { Box::default() } else { claims(&meta.id.name, spec) },
             containers: Container::read_all(pod, meta.deleting.is_some()),
+            protection: Marks::read(metadata),
             meta,
         }
     }

@@ -22,6 +22,7 @@ macro_rules! model {
 
 mod container;
 pub mod image;
+mod metadata;
 mod parse;
 pub mod path;
 mod quantity;
@@ -35,12 +36,11 @@ pub use container::{
     ClaimUse, Container, Endpoint, EnvFrom, EnvVar, Exec, FieldRef, FileKeyRef, Hook, Lifecycle, Mount, Probe, Profile,
     Reference, ResourceFieldRef, Resources, SecurityContext, WindowsOptions,
 };
+pub use metadata::{LabelSelector, Metadata, Requirement};
 pub use parse::{drop_nulls, parse};
 pub use quantity::{Amount, Quantity};
 pub use restart_policy::RestartPolicy;
 pub use scalars::{Map, Port, Private, Text};
-pub use spec::{
-    DnsConfig, LabelSelector, Metadata, NodeAffinity, NodeTerm, Pod, PodSpec, PodTerm, Requirement, Spread, Toleration,
-};
+pub use spec::{DnsConfig, NodeAffinity, NodeTerm, Pod, PodSpec, PodTerm, Spread, Toleration};
 pub use syntax::Syntax;
 pub use volume::{ClaimSpec, ClaimTemplate, DataSource, EmptyDir, FileItem, Files, PodClaim, Projected, Volume};

@@ -1,33 +1,16 @@
-//! A pod's metadata, its pod-level settings and its scheduling constraints.
+//! A pod, its pod-level settings and its scheduling constraints.
 
 use serde::de::IgnoredAny;
 
-use super::{Container, Map, PodClaim, Quantity, Reference, Resources, SecurityContext, Text, Volume};
+use super::{
+    Container, LabelSelector, Map, Metadata, PodClaim, Quantity, Reference, Requirement, Resources, SecurityContext,
+    Text, Volume,
+};
 
 model! {
     struct Pod {
         metadata: Metadata,
         spec: PodSpec,
-    }
-
-    struct Metadata {
-        name: Text,
-        generate_name: Text,
-        namespace: Text,
-        labels: Map,
-        annotations: Map,
-        finalizers: Vec<Text>,
-        owner_references: Vec<OwnerReference>,
-        deletion_timestamp: Option<IgnoredAny>,
-    }
-
-    #[derive(Clone, PartialEq, Eq)]
-    struct OwnerReference {
-        api_version: Text,
-        kind: Text,
-        name: Text,
-        uid: Text,
-        controller: bool,
     }
 
     struct PodSpec {
@@ -132,12 +115,6 @@ model! {
         match_fields: Vec<Requirement>,
     }
 
-    struct Requirement {
-        key: Text,
-        operator: Text,
-        values: Vec<Text>,
-    }
-
     struct PodAffinity {
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
         required: Vec<PodTerm>,
@@ -159,11 +136,6 @@ model! {
         mismatch_label_keys: Vec<Text>,
     }
 
-    struct LabelSelector {
-        match_labels: Map,
-        match_expressions: Vec<Requirement>,
-    }
-
     struct Spread {
         max_skew: i32,
         min_domains: Option<i32>,
@@ -173,20 +145,6 @@ model! {
         node_taints_policy: Option<Text>,
         label_selector: Option<LabelSelector>,
         match_label_keys: Vec<Text>,
-    }
-}
-
-impl Metadata {
-    pub fn controller(&self) -> Option<&OwnerReference> {
-        self.owner_references.iter().find(|owner| owner.controller)
-    }
-
-    pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).map(Text::as_str)
-    }
-
-    pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(Text::as_str)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
@@ -107,26 +107,39 @@ impl Manager {
         let next = base.renewed(
             &names,
             self.lifetime,
-            Timestamp::now(),
+            self.api.now(),
             trusted && base.authorities == self.bundle.authorities,
         )?;
         if next != stored {
-            let exists = secret.is_some();
-            let mut secret = secret.unwrap_or_default();
-            secret.metadata.name = Some(secret_name.clone());
-            store_in(&mut secret, &next);
-            let secret = json!(secret);
-            if exists {
-                self.api.replace(target, &secret).await?
-            } else {
-                self.api.create(Target::all(Kind::Secret, &self.namespace), &secret).await?
+            let mut secret = match secret {
+                Some(secret) => secret,
+                None => self.create_empty_secret(&secret_name).await?,
             };
+            // Another replica has made and filled it meanwhile. The next round adopts that.
+            if from_secret(&secret) != stored {
+                return Ok(());
+            }
+            store_in(&mut secret, &next);
+            self.api.replace(target, &json!(secret)).await?;
         }
         if next.authorities != self.bundle.authorities {
             self.published = None;
         }
         self.bundle = next;
         Ok(())
+    }
+
+    /// RBAC can limit the right to create to one name only for a server-side apply, so that is what the chart grants.
+    /// A Role that was written by hand may grant a plain `create` instead.
+    async fn create_empty_secret(&self, name: &str) -> Result<Secret, Error> {
+        let empty = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
+        let created = match self.api.apply(Target::named(Kind::Secret, &self.namespace, name), &empty).await {
+            Err(error) if error.code() == Some(403) => {
+                self.api.create(Target::all(Kind::Secret, &self.namespace), &empty).await
+            }
+            applied => applied,
+        };
+        serde_json::from_value(created?).map_err(|_| Error::Secret)
     }
 
     /// Says whether the CAs were already in place everywhere.
