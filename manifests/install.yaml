@@ -313,16 +313,20 @@ spec:
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
   matchConditions:
     - name: our-account
       expression: request.userInfo.username == "system:serviceaccount:runner-gate:runner-gate"
   validations:
-    - expression: has(request.dryRun) && request.dryRun
+    - expression: "has(request.dryRun) && request.dryRun"
       reason: Forbidden
       message: runner-gate may create pods only as a dry run
 ---
-# RBAC cannot leave a namespace out of a ClusterRole. This policy confines removals to the covered ones.
+# RBAC cannot leave a namespace out of a ClusterRole, or select by label. This policy confines removals.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -334,6 +338,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # The defaults are spelled out, because server-side apply treats this whole field as one value.
     matchPolicy: Equivalent
     namespaceSelector: {}
     objectSelector: {}
@@ -448,6 +453,9 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -540,7 +548,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [runner-gate], verbs: [get, update]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [runner-gate-tls], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [runner-gate-tls], verbs: [get, update, patch, create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

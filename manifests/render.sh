@@ -1,23 +1,32 @@
 #!/usr/bin/env bash
-# render.sh [DIR]: regenerates the derived files of manifests/, or of a copy of it in DIR. Needs helm and jq.
+# render.sh [DIR]: regenerates the derived files of manifests/, or of a copy of it in DIR. Needs helm, jq and cargo.
+#   crd.yaml                  the RunnerReport CRD, and
+#   chart/files/names.json    the rules, causes, presets and watched resources, as the binary prints them
 #   chart/files/crd.yaml      from crd.yaml, since a chart cannot read outside its folder
-#   chart/values.schema.json  its lists of rule ids and grace keys, from the source
+#   chart/values.schema.json  its lists of names, from names.json
 #   install.yaml              the chart with its defaults
 #   webhooks.yaml             the two webhook configurations alone
+#   ../docs/chart.md          from the comments in chart/values.yaml
+# In a copy, the first two stay as they are and nothing is built. `cargo test` fails if they are stale.
 set -euo pipefail
-src=$(realpath "$(dirname "$0")/../src")
-cd "${1:-$src/../manifests}"
+cd "${1:-$(dirname "$0")}"
 
+if (($# == 0)); then
+  crd=$(cargo run --quiet -- crd)
+  echo "$crd" >crd.yaml
+  names=$(cargo run --quiet -- chart-names)
+  echo "$names" >chart/files/names.json
+fi
 cp crd.yaml chart/files/crd.yaml
 
-rule_ids=$(sed -nE 's,^    [A-Za-z]+ "([a-z]+/[a-z0-9-]+)" (Error|Warning) .*,\1,p' "$src"/model/catalog/{mod,check}.rs)
-causes=$(sed -nE 's/^    ([A-Za-z]+) (Permanent|Likely|Transient|Unschedulable|Finished) ".*/\1/p' "$src/model/cause.rs")
-# The last four are what ARC marks Failed; see grace_class in src/config/mod.rs.
-grace_keys="permanent likely transient unschedulable finished $causes InvalidPod QuotaExceeded DependencyMissing RunnerFailed InitFailed RejectedByNode"
-schema=$(jq --arg rules "$rule_ids" --arg grace "$grace_keys" \
-  '.definitions.ruleId = {enum: [$rules | splits("\\s+")]} | .definitions.graceKey = {enum: [$grace | splits("\\s+")]}' \
-  chart/values.schema.json)
+schema=$(jq --slurpfile names chart/files/names.json '$names[0] as $names | .definitions += {
+  ruleId: {enum: $names.ruleIds}, graceKey: {enum: $names.graceKeys},
+  system: {enum: $names.systems}, preset: {enum: $names.presets | keys}
+}' chart/values.schema.json)
 echo "$schema" >chart/values.schema.json
+
+reference=$(awk -f values-reference.awk chart/values.yaml)
+echo "$reference" >../docs/chart.md
 
 # render TEMPLATE...: Helm versions differ in how they order kinds, and in the blank lines that they leave.
 render() {

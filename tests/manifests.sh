@@ -51,7 +51,11 @@ equals() {
 refuses() { check "refuses $1" refusal "$@"; }
 refusal() { ! template --set "$1" >"$work/refusal" 2>&1 && grep -F -- "$2" "$work/refusal"; }
 
-cp -r manifests "$work/manifests" && manifests/render.sh "$work/manifests"
+names=manifests/chart/files/names.json
+mkdir "$work/docs"
+cp -r manifests "$work/manifests"
+manifests/render.sh "$work/manifests"
+check "the page of values is current (run manifests/render.sh)" diff -u docs/chart.md "$work/docs/chart.md"
 check "generated files are current (run manifests/render.sh)" diff -ru manifests "$work/manifests"
 check "helm lint" helm lint --strict --kube-version 1.30.0 manifests/chart
 check "kustomize yields all that the chart does" diff <(template | as_json | jq -S 'sort_by(.kind, .metadata.name)') \
@@ -103,8 +107,9 @@ given --set mode=warn
 expect "a new config rolls the pods" "pod.metadata.annotations == $checksum" false
 given --set 'namespaces={ci,build,ci}'
 expect "listed namespaces get Roles" '[where("watch"; "pods"), where("create"; "pods")]' '[["ci", "build"], ["ci", "build"]]'
-expect "then little is granted cluster-wide" '[kind("ClusterRole").rules[].resources[]] | sort' \
-  '["mutatingwebhookconfigurations", "namespaces", "runnerreports", "storageclasses", "validatingwebhookconfigurations"]'
+expect "then little is granted cluster-wide" '[kind("ClusterRole").rules[] | select(.resourceNames == null).resources[]] | unique' \
+  '["namespaces", "nodepools", "nodes", "runnerreports", "runnerreports/status", "storageclasses"]'
+expect "nodes are listed, and never watched" '[rules | select(.resources[0] | startswith("node")).verbs] | unique' '[["list"]]'
 expect "only listed namespaces are sent" '[hooks.namespaceSelector.matchExpressions[1] | [.operator, .values]] | unique' '[["In", ["ci", "build"]]]'
 given --set 'namespaces={ci},watchClusterWide=true'
 expect "it may watch everywhere, and write in the listed namespaces" \
@@ -136,16 +141,32 @@ none=systems.scaleSets=false,systems.legacyArc=false,systems.tekton=false,system
 given --set "$none,presets={gitlab}"
 expect "presets have no removals to confine, and no logs to read" \
   "[($removals), where(\"get\"; \"pods/log\"), [kind(\"ValidatingAdmissionPolicy\").metadata.name]]" '[[], [], ["runner-gate-dry-run-only"]]'
-for pair in scaleSets:arc legacyArc:legacy_arc tekton:tekton kueue:kueue labelled:labelled; do
-  given --set "$none" --set "systems.${pair%:*}=true"
-  kinds=$(grep -rhoP 'Watched::\w+\(Kind::\K\w+' "src/systems/${pair#*:}" | jq --raw-input 'ascii_downcase + "s"' | jq --slurp -c unique)
-  expect "${pair%:*} may watch what its source says that it watches, and no more" \
+for system in $(jq --raw-output '.systems[]' $names); do
+  given --set "$none" --set "systems.$system=true"
+  kinds=$(jq --compact-output ".watchedResources.$system | unique" $names)
+  expect "$system may watch what the binary says that it watches, and no more" \
     '[rules | select(.verbs | index("watch")).resources[]] - ["events", "namespaces", "pods", "runnerreports"] | unique' "$kinds"
 done
 for pair in 'true:["*"]' 'false:[]'; do
   given --set "diagnostics.logTail=${pair%:*}"
   expect "logTail=${pair%:*} decides on reading logs" 'where("get"; "pods/log")' "${pair#*:}"
 done
+given --set "$none,presets={buildkite}"
+expect "a preset that follows Jobs may watch them" 'where("watch"; "jobs")' '["*"]'
+protection='[where("patch"; "pods"), where("create"; "poddisruptionbudgets"), (config | contains("protectJobs"))]'
+given
+expect "protection is off, and has no rights" "$protection" '[[], [], false]'
+expect "nor is a hook rendered without a cluster" '[kind("Job")]' '[]'
+given --set protectJobs.enabled=true
+expect "protection has its rights while it is on" "$protection" '[["*"], ["*"], true]'
+given --set 'protectJobs.enabled=true,namespaces={ci}'
+expect "and only in the listed namespaces" "$protection" '[["ci"], ["ci"], true]'
+for pair in 'false:[[], []]' 'true:[["ci"], ["ci"]]'; do
+  given --set "trials.enabled=${pair%%:*},namespaces={ci},mode=warn,cluster.dryRun=false"
+  expect "trials.enabled=${pair%%:*} decides on starting pods" '[where("create"; "pods"), where("delete"; "pods")]' "${pair#*:}"
+done
+given --set metrics.poolLabel=false,rbac.clusterReads=false
+expect "the config knows what is switched off" '[config | scan("namespaceLabels: false|poolLabel: false")]' '["namespaceLabels: false", "poolLabel: false"]'
 given --set dryRunClusterWide=true
 expect "cluster-wide dry runs are an opt-in" 'where("create"; "pods")' '["*"]'
 given --set 'namespaces={ci},dryRunClusterWide=true,cluster.lookUpSecrets=true'
@@ -170,8 +191,8 @@ for pair in scaleSets:actions.github.com scaleSets:actions-ephemeral-runner lega
     expect "systems.${pair%:*}=$on decides on ${pair#*:}" "[hooks, rules] | mentions(\"${pair#*:}\")" "$on"
   done
 done
-presets=$(sed -n '/^pub const PRESETS/,/^];/s/^ *("\(.*\)", "\(.*\)"),/\1:\2/p' src/systems/presets.rs)
-check "src/config/mod.rs lists the presets" test -n "$presets"
+presets=$(jq --raw-output '.presets | to_entries[] | "\(.key):\(.value.label)"' $names)
+check "there are presets" test -n "$presets"
 for pair in $presets; do
   given --set "presets={${pair%:*}}"
   expect "preset ${pair%:*} is validated" "routes({\"${pair#*:}\": \"a\"})" '["/validate"]'
@@ -196,8 +217,9 @@ expect "the policy names the account" \
   '[kind("ValidatingAdmissionPolicy") | mentions("system:serviceaccount:123:runner-gate-staging")]' '[true, true]'
 expect "the ServiceMonitor" 'kind("ServiceMonitor") | [.metadata.labels.release, .spec.endpoints]' '["prom", [{port: "admin", honorLabels: true}]]'
 expect "alerts follow the release" '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("job=\"[^\"]*")] | unique' '["job=\"runner-gate-staging"]'
-deaths=$(sed -nE '/NodeLost|RunnerEvicted/d; s/^    ([A-Za-z]+) Died ".*/\1/p' src/model/cause.rs | paste -sd '|')
-expect "only deaths that are not routine raise an alert" '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("cause=~\"([^\"]*)")[]]' "[\"$deaths\"]"
+deaths=$(jq --raw-output '.causeClasses | map_values(select(. == "died")) | keys - ["NodeLost", "RunnerEvicted"] | tojson' $names)
+expect "only deaths that are not routine raise an alert" \
+  '[kind("PrometheusRule").spec.groups[].rules[].expr | scan("cause(?:=~|\", )\"([^\"]*)")[] | splits("[|]")] | sort' "$deaths"
 expect "the dashboard" '[kind("ConfigMap") | select(.metadata.labels.grafana_dashboard).data[] | fromjson.title]' '["runner-gate"]'
 expect "the NetworkPolicy" '[kind("NetworkPolicy").spec.ingress[] | [.ports[].port, .from]]' '[[8443, null], [8080, [{ipBlock: {cidr: "192.0.2.0/24"}}]]]'
 
@@ -236,6 +258,8 @@ refuses rules.api/env=true api
 refuses cleanup.garce.likely=1m garce
 refuses cleanup.grace.likely=5 likely
 refuses cleanup.grace.StartError=5m StartError
+refuses protectJobs.maxDuration=0s maxDuration
+refuses protectJobs.maxDuration=6 maxDuration
 refuses cluster.timeout=26s timeout
 refuses systems.tecton=false tecton
 refuses 'presets={github}' presets

@@ -59,7 +59,7 @@ nodeSelector:
 {{- toJson $expressions -}}
 {{- end -}}
 
-{{/* The next three are "true" or empty. */}}
+{{/* The next five are "true" or empty. */}}
 {{- define "runner-gate.selectsByLabel" -}}
 {{- if include "runner-gate.namespaceExpressions" . | fromJsonArray }}true{{ end -}}
 {{- end -}}
@@ -71,6 +71,23 @@ nodeSelector:
 {{- define "runner-gate.removesRunners" -}}
 {{- $implied := ternary "act" "report" (eq .Values.mode "enforce") -}}
 {{- if eq (dig "mode" $implied (.Values.cleanup | default dict) | toString) "act" }}true{{ end -}}
+{{- end -}}
+
+{{- define "runner-gate.runsTrials" -}}
+{{- if dig "trials" "enabled" false .Values.AsMap }}true{{ end -}}
+{{- end -}}
+
+{{- define "runner-gate.protectsJobs" -}}
+{{- if dig "protectJobs" "enabled" false .Values.AsMap }}true{{ end -}}
+{{- end -}}
+
+{{/* The rows of the presets that are on, by name, as JSON. */}}
+{{- define "runner-gate.presets" -}}
+{{- $rows := dict -}}
+{{- range $name, $row := (.Files.Get "files/names.json" | fromJson).presets -}}
+  {{- if has $name $.Values.presets }}{{ $_ := set $rows $name $row }}{{ end -}}
+{{- end -}}
+{{- toJson $rows -}}
 {{- end -}}
 
 {{/* The listed namespaces that do not exist, as a JSON list. It is empty where Helm has no cluster to ask. */}}
@@ -107,6 +124,10 @@ metadata:
 {{- if include "runner-gate.selectsByLabel" . }}{{ $_ := set $config "namespaceSelector" .Values.namespaceSelector }}{{ end -}}
 {{- if not (dig "diagnostics" "logTail" true .Values.AsMap) }}{{ $_ := set $config "diagnostics" .Values.diagnostics }}{{ end -}}
 {{- if ne (.Values.firstInstall | default "auto") "auto" }}{{ $_ := set $config "firstInstall" .Values.firstInstall }}{{ end -}}
+{{- if include "runner-gate.runsTrials" . }}{{ $_ := set $config "trials" .Values.trials }}{{ end -}}
+{{- if include "runner-gate.protectsJobs" . }}{{ $_ := set $config "protectJobs" .Values.protectJobs }}{{ end -}}
+{{- if not (dig "metrics" "poolLabel" true .Values.AsMap) }}{{ $_ := set $config "metrics" .Values.metrics }}{{ end -}}
+{{- if not (dig "rbac" "clusterReads" true .Values.AsMap) }}{{ $_ := set $config.cluster "namespaceLabels" false }}{{ end -}}
 {{- if not $config.cluster.podSecurityExempt }}{{ $_ := unset $config.cluster "podSecurityExempt" }}{{ end -}}
 {{- range $section := list ($config.rules | default dict) ($config.cleanup | default dict) -}}
   {{- range $key, $value := $section -}}

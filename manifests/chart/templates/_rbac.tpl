@@ -1,6 +1,8 @@
-{{/* What runner-gate may do in a namespace that it covers. docs/permissions.md gives the reason for each rule. */}}
+{{/* What runner-gate may do in a namespace that it covers. SECURITY.md gives the reason for each rule. */}}
 {{- define "runner-gate.coveredRules" -}}
 {{- $on := .Values.systems -}}
+{{- $followsJobs := $on.labelled -}}
+{{- range include "runner-gate.presets" . | fromJson }}{{ $followsJobs = or $followsJobs .followsJobs }}{{ end -}}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
@@ -8,6 +10,10 @@
 - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [list, watch, create, update, delete]}
 - {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
 {{- if and (or $on.scaleSets $on.legacyArc) (dig "diagnostics" "logTail" true .Values.AsMap) }}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- end }}
+{{- if include "runner-gate.runsTrials" . }}
+- {apiGroups: [""], resources: [pods], verbs: [create, delete]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end }}
 {{- if .Values.cluster.dryRun }}
@@ -23,7 +29,7 @@
 {{- if and .Values.cluster.dryRun .Values.cluster.lookUpSecrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- end }}
-{{- if $on.labelled }}
+{{- if $followsJobs }}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.scaleSets }}
@@ -72,9 +78,28 @@
 
 {{- define "runner-gate.clusterRules" -}}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [list]}
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list]}
 {{- if .Values.cluster.dryRun }}
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 {{- end }}
+{{- end -}}
+
+{{/* For the reports of a namespace that has left the list, whose Role goes with the same upgrade. */}}
+{{- define "runner-gate.retirementRules" -}}
+- {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [list]}
+- {apiGroups: [runner-gate.io], resources: [runnerreports/status], verbs: [update]}
+{{- end -}}
+
+{{/* A role of its own, which runner-gate reads and makes the owner of its budgets, so that they go when it goes. */}}
+{{- define "runner-gate.protectionRules" -}}
+{{- $name := printf "%s-protection" (include "runner-gate.name" .) -}}
+{{- $role := ternary "roles" "clusterroles" (empty (include "runner-gate.isClusterWide" .)) -}}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [{{ $name }}], verbs: [get, delete]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [{{ $role }}], resourceNames: [{{ $name }}], verbs: [get]}
 {{- end -}}
 
 {{- define "runner-gate.watchRules" -}}
@@ -90,7 +115,7 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
 {{- if eq .Values.certificates.mode "self" }}
-- {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-tls], verbs: [get, update]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-tls], verbs: [get, update, patch, create]}
 {{- end }}
 {{- end -}}
 

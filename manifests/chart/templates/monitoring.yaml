@@ -9,7 +9,7 @@ spec:
       {{- include "runner-gate.selector" . | nindent 6 }}
   endpoints:
     - port: admin
-      # Keeps the runner's namespace on runner_gate_blocked_runners, which ours would otherwise replace.
+      # Keeps a pool's namespace on its metrics, which ours would otherwise replace.
       honorLabels: true
 {{- end }}
 {{- if .Values.alerts.enabled }}

@@ -4,12 +4,21 @@ kind: ServiceAccount
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.ownRules" "namespace" .Release.Namespace "suffix" "-own") }}
 {{- if include "runner-gate.isClusterWide" . }}
 {{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.coveredRules" "namespace" false) }}
+{{- if include "runner-gate.protectsJobs" . }}
+{{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.protectionRules" "namespace" false "suffix" "-protection") }}
+{{- end }}
 {{- else }}
 {{- $missing := include "runner-gate.missingNamespaces" . | fromJsonArray }}
 {{- range uniq .Values.namespaces }}
 {{- if not (has . $missing) }}
 {{- include "runner-gate.grant" (dict "root" $ "rules" "runner-gate.coveredRules" "namespace" .) }}
+{{- if include "runner-gate.protectsJobs" $ }}
+{{- include "runner-gate.grant" (dict "root" $ "rules" "runner-gate.protectionRules" "namespace" . "suffix" "-protection") }}
 {{- end }}
+{{- end }}
+{{- end }}
+{{- if dig "rbac" "clusterReads" true .Values.AsMap }}
+{{- include "runner-gate.grant" (dict "root" . "rules" "runner-gate.retirementRules" "namespace" false "suffix" "-reports") }}
 {{- end }}
 {{- $watch := dig "watchClusterWide" "auto" .Values.AsMap | toString }}
 {{- $isLongList := and (gt (len (uniq .Values.namespaces)) 50) (dig "rbac" "clusterReads" true .Values.AsMap) }}

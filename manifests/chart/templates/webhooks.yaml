@@ -10,13 +10,8 @@
 {{- if or $on.scaleSets $on.legacyArc }}{{ $checked = append $checked (dict "name" "workflow" "key" "runner-pod") }}{{ end -}}
 {{- if $on.legacyArc }}{{ $checked = append $checked (dict "name" "legacy-arc" "key" "actions-runner") }}{{ end -}}
 {{- if $on.tekton }}{{ $checked = append $checked (dict "name" "tekton" "key" "tekton.dev/taskRun") }}{{ end -}}
-{{- range $name, $key := dict
-  "argo" "workflows.argoproj.io/workflow"
-  "buildkite" "buildkite.com/job-uuid"
-  "gitlab" "job.runner.gitlab.com/pod"
-  "jenkins" "jenkins/label"
-  "woodpecker" "woodpecker-ci.org/task-uuid" -}}
-  {{- if has $name $.Values.presets }}{{ $checked = append $checked (dict "name" $name "key" $key) }}{{ end -}}
+{{- range $name, $preset := include "runner-gate.presets" . | fromJson -}}
+  {{- $checked = append $checked (dict "name" $name "key" $preset.label) -}}
 {{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
