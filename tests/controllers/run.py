@@ -17,7 +17,7 @@ from scenario import GITHUB_PORT, Definition, Lab, Scenario
 
 HERE = Path(__file__).parent
 MODULES = {
-    "arc": ["arc_failures", "arc_cleanup", "arc_healthy", "arc_admission"],
+    "arc": ["arc_failures", "arc_cleanup", "arc_healthy", "arc_admission", "arc_protection"],
     "legacy-arc": ["legacy_arc"],
     "tekton": ["tekton"],
     "kueue": ["kueue", "kueue_admission"],
