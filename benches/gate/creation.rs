@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::measure::{Targets, milliseconds, percentile, table, version};
 use crate::shapes::usual_template;
 use crate::support::objects::runner_pod;
-use crate::support::{Cluster, Scene, eventually, merged};
+use crate::support::{Cluster, Install, Release, Scene, eventually, merged};
 
 const ROUNDS: usize = 10;
 const PODS: usize = 100;
@@ -13,7 +13,10 @@ const PODS: usize = 100;
 pub fn run(targets: &mut Targets) {
     println!("{}\n", version("kube-apiserver", "--version"));
     // The watcher runs throughout, so the difference is the webhooks' alone.
-    let scene = Scene::unregistered(&Cluster::private(), &json!({}), &[]);
+    let cluster = Cluster::private();
+    let api = cluster.namespace("runners");
+    let install = Install::of_release(Release::built(), &cluster, &json!({"namespaces": [api.namespace]}));
+    let scene = Scene { gate: install.serve(&[]), api, install };
     // ARC copies the policy from the EphemeralRunner, which has it by then. Other pods are still patched.
     let policies = [json!("Never"), json!(null)];
     let [from_arc, unset] =

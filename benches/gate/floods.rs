@@ -10,14 +10,12 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use crate::measure::{FLOODS_MIB, Targets, chart_limit_mib, milliseconds, peak_mib, percentile, table};
+use crate::measure::{FLOODS_MIB, Targets, WATCHER_MIB, chart_limit_mib, milliseconds, peak_mib, percentile, table};
 use crate::shapes::{REVIEW, legacy, list, pipeline_run, pool, template};
 use crate::support::objects::{creating, runner_pod, updating};
 use crate::support::wire::{Dialer, Wire, at_once};
 use crate::support::{Gate, Scratch, write_certificate};
 
-/// What the floods must leave of the chart's limit for watching 30,000 runners.
-const WATCHER_MIB: f64 = 160.0;
 const LIMIT: usize = 7 << 20;
 /// How long connections are held open once they are all there.
 const HOLD: Duration = Duration::from_secs(2);

@@ -1,44 +1,21 @@
-//! Readings of a process, statistics, and targets.
+//! Readings of a process, statistics and tables.
 
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use crate::support::{documents, project_path, read, text};
+pub use crate::targets::{Bound, Targets};
 
 /// The most that a replica may take under all floods at once. The rest of the chart's limit is the watcher's.
 pub const FLOODS_MIB: f64 = 96.0;
+/// What the floods must leave of the chart's limit for watching 30,000 runners.
+pub const WATCHER_MIB: f64 = 160.0;
 
 pub fn chart_limit_mib() -> f64 {
     let values = documents(&read(&project_path("manifests/chart/values.yaml")));
     let limit = text(&values[0]["resources"]["limits"]["memory"]);
     limit.strip_suffix("Mi").and_then(|mib| mib.parse().ok()).expect("the chart's memory limit is given in Mi")
-}
-
-/// The targets of a run. They are printed after each step's table.
-#[derive(Default)]
-pub struct Targets {
-    pub missed: usize,
-    lines: Vec<String>,
-}
-
-impl Targets {
-    pub fn at_most(&mut self, what: &str, value: f64, limit: f64) {
-        self.record(value <= limit, &format!("{what}: {value:.2}, at most {limit}"));
-    }
-
-    pub fn at_least(&mut self, what: &str, value: f64, limit: f64) {
-        self.record(value >= limit, &format!("{what}: {value:.2}, at least {limit}"));
-    }
-
-    fn record(&mut self, met: bool, line: &str) {
-        self.missed += usize::from(!met);
-        self.lines.push(format!("{} {line}", if met { "met   " } else { "MISSED" }));
-    }
-
-    pub fn print(&mut self) {
-        println!("\n{}", std::mem::take(&mut self.lines).join("\n"));
-    }
 }
 
 /// The head of a Markdown table.
@@ -91,7 +68,8 @@ pub fn hardware() -> String {
 /// The first line that a program prints.
 pub fn version(program: &str, argument: &str) -> String {
     let output = Command::new(program).arg(argument).output();
-    let output = output.unwrap_or_else(|error| panic!("cannot run {program}: {error}; see docs/performance.md"));
+    let output =
+        output.unwrap_or_else(|error| panic!("cannot run {program}: {error}; see docs/contributing/performance.md"));
     String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned()
 }
 

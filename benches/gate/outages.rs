@@ -61,8 +61,7 @@ fn lost(release: &Release, trouble: Trouble) -> f64 {
             command.env("KUBECONFIG", &kubeconfig).args(["--lease-duration", "6s"]);
         })
     });
-    let has_logged = |gate: &Gate, message: &str| gate.records().iter().any(|record| record["message"] == message);
-    eventually("a replica watches", || replicas.iter().any(|gate| has_logged(gate, "watching")));
+    eventually("a replica watches", || replicas.iter().any(|gate| gate.logged("watching") > 0));
     sleep(Duration::from_secs(3));
 
     for failed in 0..FAILURES {

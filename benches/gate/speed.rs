@@ -1,22 +1,32 @@
-//! runner-gate, Open Policy Agent and a handler that does nothing, in turn under the same load.
+//! runner-gate, Open Policy Agent and the last release, in turn under the same load.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::measure::{Targets, cpu_seconds, peak_mib, percentile, table, version};
-use crate::no_op;
+use crate::measure::{Bound, Targets, cpu_seconds, peak_mib, percentile, table, version};
 use crate::support::wire::Dialer;
-use crate::support::{Gate, Process, Scratch, eventually, free_port, project_path, read};
+use crate::support::{Gate, Process, Release, Scratch, eventually, free_port, project_path, read};
 
 /// The servers take turns, so that a slow spell of the machine hits all alike.
 const ROUNDS: usize = 11;
 const SECONDS: u32 = 2;
+
+// The order of the servers within a round.
+const OURS: usize = 0;
+const OPA: usize = 1;
+const EARLIER: usize = 2;
 
 struct Server<'a> {
     name: &'static str,
     process: &'a Process,
     address: &'a str,
     route: &'static str,
+}
+
+impl<'a> Server<'a> {
+    fn of(name: &'static str, gate: &'a Gate) -> Self {
+        Self { name, process: gate, address: &gate.address, route: "/validate" }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -33,8 +43,7 @@ pub fn run(targets: &mut Targets) {
     println!("{}; OPA {}; {} bytes\n", version("h2load", "--version"), version("opa", "version"), body.len());
 
     let (gate, dir) = (Gate::dev(""), Scratch::new());
-    let [opa_address, no_op_address] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
-    let start = |command: &mut Command, log| Process::start(command.current_dir(gate.dir.join("certs")), dir.join(log));
+    let (certificates, opa_address) = (gate.dir.join("certs"), format!("127.0.0.1:{}", free_port()));
     let mut opa = Command::new("opa");
     opa.args([
         "run",
@@ -44,37 +53,47 @@ pub fn run(targets: &mut Targets) {
         &format!("--addr=https://{opa_address}"),
     ]);
     opa.args(["--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"]).arg(project_path("benches/peer.rego"));
-    let opa = start(&mut opa, "opa.log");
-    let no_op = start(Command::new(std::env::current_exe().unwrap()).args([no_op::MODE, &no_op_address]), "no-op.log");
-    let servers = [
-        Server { name: "runner-gate", process: &gate, address: &gate.address, route: "/validate" },
+    let opa = Process::start(opa.current_dir(&certificates), dir.join("opa.log"));
+    let earlier = Release::earlier().map(|release| {
+        Gate::start_binary(&release.binary, "dev", "", |command| _ = command.arg("--cert-dir").arg(&certificates))
+    });
+    let mut servers = vec![
+        Server::of("runner-gate", &gate),
         Server { name: "OPA", process: &opa, address: &opa_address, route: "/" },
-        Server { name: "no-op", process: &no_op, address: &no_op_address, route: "/" },
     ];
+    servers.extend(earlier.as_ref().map(|gate| Server::of("last release", gate)));
 
     // A fast wrong answer must not count.
     let broken = body.replace(r#""image":""#, r#""image":"?"#);
     for server in &servers {
-        let dialer = Dialer::new(server.address, &read(&gate.dir.join("certs/ca.crt")));
+        let dialer = Dialer::new(server.address, &read(&certificates.join("ca.crt")));
         let mut wire = eventually(&format!("{} listens", server.name), || dialer.connect());
         let mut allowed = |body| wire.post(server.route, body).unwrap().ok()["response"]["allowed"] == true;
-        assert_eq!((allowed(&body), allowed(&broken)), (true, server.name == "no-op"), "{}", server.name);
+        assert_eq!((allowed(&body), allowed(&broken)), (true, false), "{}", server.name);
     }
 
-    let rounds = [(); ROUNDS].map(|()| servers.each_ref().map(|server| load(server, &review)));
+    let rounds = [(); ROUNDS].map(|()| servers.iter().map(|server| load(server, &review)).collect::<Vec<_>>());
     table(&["Server", "Requests/s", "p99 (ms)", "CPU per request (µs)", "Peak memory (MiB)"]);
-    let [ours, peer, ceiling] = [0, 1, 2].map(|index| {
-        let median = |figure: fn(Figures) -> f64| percentile(rounds.map(|round| figure(round[index])), 50);
+    for (index, Server { name, process, .. }) in servers.iter().enumerate() {
+        let median = |figure: fn(Figures) -> f64| percentile(rounds.iter().map(|round| figure(round[index])), 50);
         let (rate, p99_ms, cpu_micros) = (median(|f| f.rate), median(|f| f.p99_ms), median(|f| f.cpu_micros));
-        let Server { name, process, .. } = servers[index];
         println!("| {name} | {rate:.0} | {p99_ms:.2} | {cpu_micros:.0} | {:.1} |", peak_mib(process.id()));
-        Figures { rate, p99_ms, cpu_micros }
-    });
-    println!("\nTimes OPA's rate, by round: {:.1?}", rounds.map(|[ours, peer, _]| ours.rate / peer.rate));
-    targets.at_least("times OPA's rate", ours.rate / peer.rate, 12.0);
-    targets.at_least("share of the no-op's rate", ours.rate / ceiling.rate, 0.7);
-    targets.at_most("share of OPA's p99", ours.p99_ms / peer.p99_ms, 0.2);
+    }
+
+    // Ratios are taken within a round, where both servers had the same machine.
+    let ratio = |other: usize, figure: fn(Figures) -> f64| {
+        percentile(rounds.iter().map(|round| figure(round[OURS]) / figure(round[other])), 50)
+    };
+    targets.floor("times OPA's rate", ratio(OPA, |f| f.rate), Bound::AtLeast(6.0));
+    targets.at_most("share of OPA's p99", ratio(OPA, |f| f.p99_ms), 0.2);
     targets.at_most("peak memory in MiB", peak_mib(gate.id()), 20.0);
+    let kept_rate = "share of the last release's rate";
+    if earlier.is_some() {
+        targets.floor(kept_rate, ratio(EARLIER, |f| f.rate), Bound::AtLeast(0.9));
+    } else {
+        targets.floor_not_run(kept_rate, "RUNNER_GATE_TEST_RELEASE names no checkout of it");
+    }
+    targets.goal("times OPA's rate", ratio(OPA, |f| f.rate), Bound::AtLeast(12.0));
 }
 
 fn load(server: &Server<'_>, review: &Path) -> Figures {

@@ -3,12 +3,11 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Client, Process, Scratch, eventually, read, text};
-
-pub const BINARY: &str = env!("CARGO_BIN_EXE_runner-gate");
+use super::{Client, Process, Release, Scratch, eventually, eventually_within, read, text};
 
 /// A running server. It derefs to its [`Process`] for the log and signals, and shows its log when a test fails.
 pub struct Gate {
@@ -40,7 +39,7 @@ impl Gate {
     /// Runs the subcommand in a new folder and waits until it listens. The harness sets its options
     /// through variables, so flags from `adjust` win.
     pub fn start(subcommand: &str, config: &str, adjust: impl FnOnce(&mut Command)) -> Self {
-        Self::start_binary(Path::new(BINARY), subcommand, config, adjust)
+        Self::start_binary(&Release::built().binary, subcommand, config, adjust)
     }
 
     pub fn start_binary(binary: &Path, subcommand: &str, config: &str, adjust: impl FnOnce(&mut Command)) -> Self {
@@ -61,7 +60,7 @@ impl Gate {
 
     /// The binary, cut off from the environment: it finds no kubeconfig, cluster or proxy of this machine.
     pub fn command(dir: &Path) -> Command {
-        isolated(Path::new(BINARY), dir)
+        isolated(&Release::built().binary, dir)
     }
 
     /// Sets what [`Gate::https`] trusts.
@@ -87,6 +86,16 @@ impl Gate {
     /// The log's lines, each as one flat JSON object.
     pub fn records(&self) -> Vec<Value> {
         records(&self.log())
+    }
+
+    /// How many of the log's lines have this message.
+    pub fn logged(&self, message: &str) -> usize {
+        self.records().iter().filter(|record| record["message"] == message).count()
+    }
+
+    #[track_caller]
+    pub fn await_logged(&self, message: &str, limit: Duration) {
+        eventually_within(limit, &format!("it logs {message:?}"), || self.logged(message) > 0);
     }
 
     /// The sum of this metric's series that have all these labels; 0 if there is none.

@@ -1,8 +1,8 @@
-//! What the test binaries share: the real `runner-gate` as a child process, and a real control plane.
+//! What the tests and the benchmark share: the real `runner-gate` as a child process, and a real control plane.
 //!
 //! Everything blocks, so tests are plain `#[test]` functions. A failed step panics with what it saw.
 
-// Each test binary uses a part of this module, and a helper's panic is how a test fails.
+// Each of them uses a part of this module, and a helper's panic is how a test fails.
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod api;
@@ -24,7 +24,7 @@ use serde_json::Value;
 
 pub use self::api::Api;
 pub use self::cluster::{Cluster, write_certificate};
-pub use self::gate::{BINARY, Gate};
+pub use self::gate::Gate;
 pub use self::http::{Client, Reply};
 pub use self::install::{Install, Scene};
 pub use self::process::{Process, Scratch, free_port};

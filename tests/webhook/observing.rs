@@ -74,7 +74,7 @@ fn a_name_cannot_forge_a_log_line() {
     let changes = json!({"request": {"name": name, "namespace": name, "object": {"metadata": {"name": name}}}});
     gate.review("/validate", &merged(fixture("scale-set-four-faults"), &changes));
     assert!(gate.log().contains("api/volume-mount"));
-    assert!(gate.records().iter().all(|record| record["message"] != "forged"));
+    assert_eq!(gate.logged("forged"), 0);
     assert!(!gate.log().contains('\u{1b}'));
 }
 

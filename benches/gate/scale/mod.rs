@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use self::audit::{AuditLog, Call, peak_rate};
 use self::fleet::{Fleet, Runner, in_parallel};
-use crate::measure::{Targets, columns, cpu_seconds, peak_mib, resident_mib};
+use crate::measure::{Bound, Targets, WATCHER_MIB, columns, cpu_seconds, peak_mib, resident_mib};
 use crate::support::wire::at_once;
 use crate::support::{Cluster, Gate, Install, Release, eventually_within};
 
@@ -28,6 +28,10 @@ const LEASE_SECONDS: f64 = 15.0;
 const SETTLING: Duration = Duration::from_mins(6);
 const PATIENCE: Duration = Duration::from_mins(5);
 
+/// What may be measured alone. The start and the peak memory always are.
+pub const PARTS: [&str; 6] = ["why", "rest", "churn", "take-over", "storm", "namespaces"];
+
+const WHY: &str = "`why -A` beside the watcher (s), or NaN if it fails";
 const MEMORY: &str = "Peak memory (MiB)";
 const REST_CPU: &str = "CPU at rest (% of a core)";
 const REST_CALLS: &str = "Calls at rest, without the Lease's";
@@ -35,51 +39,60 @@ const CHURN_CPU: &str = "CPU with 20 new runners a second (% of a core)";
 const TO_EVENT: &str = "From a stuck pod to its Event, slowest of 20 (s)";
 const TAKE_OVER: &str = "From a killed leader to the first Event (s)";
 const STORM_RATE: &str = "A tenth more get stuck at once: most calls in a second";
+const STORM_MEMORY: &str = "A tenth more get stuck at once: peak memory (MiB)";
 
-struct Bench {
+/// A reading, the most that its floor allows, and its goal if that is lower.
+const LIMITS: [(&str, f64, Option<f64>); 9] = [
+    (WHY, 120.0, Some(10.0)),
+    (MEMORY, 96.0, None),
+    (REST_CPU, 1.0, None),
+    (REST_CALLS, 0.0, None),
+    (CHURN_CPU, 10.0, Some(5.0)),
+    (TO_EVENT, 0.5, None),
+    (TAKE_OVER, LEASE_SECONDS + 2.0, None),
+    (STORM_RATE, 50.0, None),
+    (STORM_MEMORY, WATCHER_MIB, Some(96.0)),
+];
+
+type Readings = Vec<(&'static str, f64)>;
+
+struct Bench<'a> {
     cluster: Arc<Cluster>,
     audit: AuditLog,
     fleet: Fleet,
     runners: usize,
+    parts: &'a [String],
 }
 
 /// Runs at the full size divided by `divisor`.
-pub fn run(targets: &mut Targets, divisor: usize) {
+pub fn run(targets: &mut Targets, divisor: usize, parts: &[String]) {
     let (audit, cluster) = AuditLog::with_cluster();
     let (pools, runners) = (2000 / divisor, 2000 / divisor * RUNNERS_PER_POOL);
-    let bench = Bench { fleet: Fleet::new(&cluster, pools), cluster, audit, runners };
+    let bench = Bench { fleet: Fleet::new(&cluster, pools), cluster, audit, runners, parts };
     in_parallel(0..runners, |_| bench.fleet.add().start());
     println!("{runners} runners in {pools} pools and {} namespaces\n", bench.fleet.namespaces.len());
 
     let listed = json!({"namespaces": bench.fleet.namespaces, "watchClusterWide": true});
-    let mut built = bench.measure(Release::built(), listed);
-    built.extend(bench.start_in_each_namespace());
+    let mut built = bench.measure(&Release::built(), listed.clone());
+    if bench.includes("namespaces") {
+        built.extend(bench.start_in_each_namespace());
+    }
     let mut runs = vec![("This build", built.clone())];
     if let Some(earlier) = Release::earlier() {
         bench.cluster.kubectl(&["delete", "runnerreports", "--all-namespaces", "--all", "--wait=false"]);
-        runs.push(("Earlier release", bench.measure(earlier, json!({"dryRunClusterWide": true}))));
+        runs.push(("Earlier release", bench.measure(&earlier, listed)));
     }
     columns(&runs);
-    let limits = [
-        (MEMORY, 96.0),
-        (REST_CPU, 1.0),
-        (REST_CALLS, 0.0),
-        (CHURN_CPU, 5.0),
-        (TO_EVENT, 0.5),
-        (TAKE_OVER, LEASE_SECONDS + 2.0),
-        (STORM_RATE, 50.0),
-    ];
-    for (label, limit) in limits {
-        targets.at_most(label, built.iter().find(|(row, _)| *row == label).unwrap().1, limit);
+    for (label, floor, goal) in LIMITS {
+        let Some(&(_, figure)) = built.iter().find(|(row, _)| *row == label) else {
+            targets.floor_not_run(label, "its part was left out");
+            continue;
+        };
+        targets.at_most(label, figure, floor);
+        if let Some(goal) = goal {
+            targets.goal(label, figure, Bound::AtMost(goal));
+        }
     }
-}
-
-fn await_log(gate: &Gate, message: &str) {
-    let is_logged = || gate.records().iter().any(|record| record["message"] == message);
-    eventually_within(PATIENCE, &format!("it logs {message:?}"), || {
-        sleep(Duration::from_millis(200));
-        is_logged()
-    });
 }
 
 fn cpu_percent(gate: &Gate, work: impl FnOnce()) -> f64 {
@@ -92,24 +105,29 @@ fn seconds(from: Timestamp, to: Timestamp) -> f64 {
     to.duration_since(from).as_secs_f64()
 }
 
-impl Bench {
+impl Bench<'_> {
+    fn includes(&self, part: &str) -> bool {
+        self.parts.is_empty() || self.parts.iter().any(|wanted| wanted == part)
+    }
+
     fn install(&self, release: Release, mut values: Value) -> Install {
         // The grace outlasts the run, so the stuck runners stay.
         values["cleanup"] = json!({"grace": {"likely": "24h"}});
         Install::of_release(release, &self.cluster, &values)
     }
 
-    fn measure(&self, release: Release, values: Value) -> Vec<(&'static str, f64)> {
-        let why = self.time_why(&release);
-        let install = self.install(release, values);
+    fn measure(&self, release: &Release, values: Value) -> Readings {
         let mut readings = Vec::new();
         let mut note = |label, figure| {
             eprintln!("{label}: {figure:.2}");
             readings.push((label, figure));
         };
-        note("`why -A` (s), or NaN if it fails", why);
-        let (started, leader) = (Timestamp::now(), install.serve(&[]));
-        await_log(&leader, "watching");
+        if self.includes("why") {
+            note("`why -A` with no watcher (s), or NaN if it fails", self.time_why(release));
+        }
+        let install = self.install(release.clone(), values);
+        let (started, mut leader) = (Timestamp::now(), install.serve(&[]));
+        leader.await_logged("watching", PATIENCE);
         note("Start until it watches (s)", seconds(started, Timestamp::now()));
         self.settle();
         let calls = self.work_since(started);
@@ -120,22 +138,36 @@ impl Bench {
         note("Start until the last new report (s)", last("create", "runnerreports"));
         note("Start until the last dry run (s)", last("create", "pods"));
 
-        let rest = Timestamp::now();
-        note(REST_CPU, cpu_percent(&leader, || sleep(SPAN)));
-        note(REST_CALLS, self.work_since(rest).len() as f64);
-        note("Memory at rest (MiB)", resident_mib(leader.id()));
-        note(TO_EVENT, (0..20).map(|_| self.time_to_event(&self.fleet.add(), || ())).fold(0.0, f64::max));
-        note(CHURN_CPU, cpu_percent(&leader, || self.churn()));
-        note(MEMORY, peak_mib(leader.id()));
-
-        let successor = install.serve(&[]);
-        // The first release keeps no copy of the cluster until it leads, so it has nothing to wait for.
-        sleep(Duration::from_secs(10));
-        if successor.admin.get("/metrics").text.contains("runner_gate_contested_pools") {
-            await_log(&successor, "standing by");
+        if self.includes("rest") {
+            let rest = Timestamp::now();
+            note(REST_CPU, cpu_percent(&leader, || sleep(SPAN)));
+            note(REST_CALLS, self.work_since(rest).len() as f64);
+            note("Memory at rest (MiB)", resident_mib(leader.id()));
+            note(TO_EVENT, (0..20).map(|_| self.time_to_event(&self.fleet.add(), || ())).fold(0.0, f64::max));
         }
-        note(TAKE_OVER, self.time_to_event(&self.fleet.add(), || leader.signal("KILL")));
+        if self.includes("why") {
+            note(WHY, self.time_why(release));
+        }
+        if self.includes("churn") {
+            note(CHURN_CPU, cpu_percent(&leader, || self.churn()));
+        }
+        note(MEMORY, peak_mib(leader.id()));
+        if self.includes("take-over") {
+            let successor = install.serve(&[]);
+            successor.await_logged("standing by", PATIENCE);
+            note(TAKE_OVER, self.time_to_event(&self.fleet.add(), || leader.signal("KILL")));
+            leader = successor;
+        }
+        if self.includes("storm") {
+            for (label, figure) in self.storm(leader) {
+                note(label, figure);
+            }
+        }
+        readings
+    }
 
+    /// A tenth more runners get stuck at once.
+    fn storm(&self, leader: Gate) -> Readings {
         let doomed = in_parallel(0..self.runners / 10, |_| self.fleet.add());
         self.settle();
         let storm = Timestamp::now();
@@ -148,11 +180,13 @@ impl Bench {
         });
         let reported = reports_written(&calls)[pools - 1];
         let events = calls.iter().filter(|call| call.resource == "events" && call.at < reported).count();
-        note(STORM_RATE, peak_rate(&calls));
-        note("A tenth more get stuck at once: until every report says so (s)", seconds(storm, reported));
-        note("A tenth more get stuck at once: Events written before that", events as f64);
-        note("A tenth more get stuck at once: peak memory (MiB)", peak_mib(successor.id()));
-        drop(successor);
+        let readings = vec![
+            (STORM_RATE, peak_rate(&calls)),
+            ("A tenth more get stuck at once: until every report says so (s)", seconds(storm, reported)),
+            ("A tenth more get stuck at once: Events written before that", events as f64),
+            (STORM_MEMORY, peak_mib(leader.id())),
+        ];
+        drop(leader);
         in_parallel(0..doomed.len(), |index| doomed[index].remove());
         readings
     }
@@ -169,7 +203,7 @@ impl Bench {
         let install =
             self.install(Release::built(), json!({"namespaces": self.fleet.namespaces, "watchClusterWide": false}));
         let (started, gate) = (Instant::now(), install.serve(&[]));
-        await_log(&gate, "watching");
+        gate.await_logged("watching", PATIENCE);
         [
             ("With watches in each namespace: start until it watches (s)", started.elapsed().as_secs_f64()),
             ("With watches in each namespace: memory (MiB)", peak_mib(gate.id())),

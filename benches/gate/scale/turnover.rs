@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::await_log;
+use super::PATIENCE;
 use super::fleet::{Fleet, in_parallel};
 use crate::measure::{Targets, resident_mib, table};
 use crate::support::{Cluster, Install, Release};
@@ -16,7 +16,7 @@ pub fn run(targets: &mut Targets) {
     let values = json!({"namespaces": fleet.namespaces, "cleanup": {"grace": {"likely": "24h"}}});
     let install = Install::of_release(Release::built(), &cluster, &values);
     let gate = install.serve(&[]);
-    await_log(&gate, "watching");
+    gate.await_logged("watching", PATIENCE);
     table(&["Runners that have come and gone", "Memory (MiB)"]);
     let marks = [1, 2, 3, 4].map(|quarter| {
         for _ in 0..WAVES_IN_A_QUARTER {

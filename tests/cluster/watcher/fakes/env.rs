@@ -19,7 +19,7 @@ pub struct Replica {
 
 impl Replica {
     pub fn logged(&self, message: &str) -> usize {
-        self.gate.records().iter().filter(|record| record["message"] == message).count()
+        self.gate.logged(message)
     }
 
     #[track_caller]
