@@ -6,8 +6,8 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/src/target,sharing=locked \
     touch src/lib.rs src/main.rs && \
-    cargo rustc --release --locked --bin runner-gate -- -C target-feature=+crt-static && \
-    cp target/release/runner-gate /runner-gate
+    cargo rustc --profile dist --locked --bin runner-gate -- -C target-feature=+crt-static && \
+    cp target/dist/runner-gate /runner-gate
 
 # .ci/release gives its image the settings of this stage, which it reads one line at a time.
 FROM scratch
