@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Runs the tests that need a real etcd and kube-apiserver.
 #
-#   tests/cluster.sh [FILTER...]      arguments go to the test binary
-#   tests/cluster.sh --print-path     only finds or installs the programs, and prints a PATH that has them
+#   tests/cluster.sh [FILTER...]       arguments go to the test program
+#   tests/cluster.sh --print-path      only finds or installs etcd and the others, and prints a PATH that has them
+#   tests/cluster.sh --print-program   only builds the test program, and prints where it is
 #
 # RUNNER_GATE_TEST_KUBERNETES   the API server's version, such as 1.30 (default: the one found, else 1.34)
 # RUNNER_GATE_TEST_CRDS         a folder of real CRDs to use in place of tests/data/crds.yaml
+# RUNNER_GATE_TEST_PROGRAM      the test program, if it has been built already
 # KUBEBUILDER_ASSETS            a folder to search before PATH
 set -euo pipefail
 
@@ -16,6 +18,15 @@ if [[ -n ${KUBEBUILDER_ASSETS:-} ]]; then
   PATH=$(cd "$KUBEBUILDER_ASSETS" && pwd):$PATH
 fi
 cd "$(dirname "$0")/.."
+
+build_program() {
+  cargo test --locked --test integration --no-run --message-format json-render-diagnostics |
+    sed -n 's/.*"executable":"\([^"]*\/integration-[^"]*\)".*/\1/p'
+}
+if [[ ${1:-} == --print-program ]]; then
+  build_program
+  exit
+fi
 
 wanted=${RUNNER_GATE_TEST_KUBERNETES:-}
 version=${wanted:-1.34}
@@ -64,8 +75,7 @@ fi
 echo "$(kube-apiserver --version), CRDs from ${RUNNER_GATE_TEST_CRDS:-tests/data/crds.yaml}" >&2
 # Most of a test's time is spent waiting, so more of them run at once than a small machine has cores.
 export RUST_TEST_THREADS=${RUST_TEST_THREADS:-6}
-program=$(cargo test --locked --test integration --no-run --message-format json-render-diagnostics |
-  sed -n 's/.*"executable":"\([^"]*\/integration-[^"]*\)".*/\1/p')
+program=${RUNNER_GATE_TEST_PROGRAM:-$(build_program)}
 # The program also holds the tests that need no cluster, which a filter may match as well.
 tests=()
 while read -r name; do tests+=("$name"); done < <("$program" --list "$@" | sed -n 's/^\(cluster::.*\): test$/\1/p')

@@ -150,16 +150,25 @@ impl Install {
     /// Removes the webhook configurations. The API server notices a moment later.
     pub fn unregister(&self) {
         for kind in WEBHOOK_KINDS {
-            let path = format!("{}/{}", self.home.path(kind), self.name);
-            // They may never have been registered, and a private cluster may be stopped.
-            let _ = self.home.client.try_send("DELETE", &path, "", Vec::new());
+            self.remove(kind, &self.name);
         }
+    }
+
+    /// The object may never have been created, and a private cluster may be stopped.
+    fn remove(&self, kind: &str, name: &str) {
+        let _ = self.home.client.try_send("DELETE", &format!("{}/{name}", self.home.path(kind)), "", Vec::new());
     }
 }
 
 impl Drop for Install {
     fn drop(&mut self) {
         self.unregister();
+        // The API server would go on evaluating the policies for the requests of every later test.
+        for object in
+            self.objects.iter().filter(|object| text(&object["kind"]).starts_with("ValidatingAdmissionPolicy"))
+        {
+            self.remove(text(&object["kind"]), text(&object["metadata"]["name"]));
+        }
     }
 }
 

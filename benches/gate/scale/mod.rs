@@ -29,7 +29,7 @@ const SETTLING: Duration = Duration::from_mins(6);
 const PATIENCE: Duration = Duration::from_mins(5);
 
 /// What may be measured alone. The start and the peak memory always are.
-pub const PARTS: [&str; 6] = ["why", "rest", "churn", "take-over", "storm", "namespaces"];
+pub const PARTS: [&str; 7] = ["why", "why-alone", "rest", "churn", "take-over", "storm", "namespaces"];
 
 const WHY: &str = "`why -A` beside the watcher (s), or NaN if it fails";
 const MEMORY: &str = "Peak memory (MiB)";
@@ -122,7 +122,7 @@ impl Bench<'_> {
             eprintln!("{label}: {figure:.2}");
             readings.push((label, figure));
         };
-        if self.includes("why") {
+        if self.includes("why-alone") {
             note("`why -A` with no watcher (s), or NaN if it fails", self.time_why(release));
         }
         let install = self.install(release.clone(), values);
