@@ -74,6 +74,7 @@ mod tests {
         for headers in [HeaderMap::new(), dated("yesterday")] {
             clock.learn(&headers, Instant::now(), Instant::now());
         }
-        assert!((before..=Timestamp::now()).contains(&clock.at(Instant::now())));
+        let told = clock.at(Instant::now());
+        assert!((before..=Timestamp::now()).contains(&told));
     }
 }
