@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks a release's files, and that the packaged crate works once installed outside the checkout.
+# Makes a release from the packaged crate and checks its files, and that the crate works once installed without its source.
 # It builds without optimisation, and reuses the dependencies in target/. Needs helm, kubectl, jq and curl; no cluster.
 set -euo pipefail
 shopt -s inherit_errexit
@@ -8,12 +8,25 @@ root=$PWD work=$(mktemp -d)
 trap 'kill "${server:-}" 2>/dev/null || true; rm -rf "$work"' EXIT
 fail() { echo "FAILED: $*" >&2 && exit 1; }
 
+# At a fixed place and with the checkout's modification times, the crate is compiled only when it has changed.
+crate=$root/target/crate
+export CARGO_TARGET_DIR=$root/target
+cargo package --locked --no-verify --allow-dirty --quiet --target-dir "$work/packaged"
+rm -rf "$crate" && mkdir -p "$crate/.cargo"
+tar -xf "$work"/packaged/package/runner-gate-*.crate --strip-components 1 -C "$crate"
+cp -r .ci "$crate/"
+cd "$crate"
+find src -type f -exec touch --reference "$root/{}" {} \;
+# With a setting of its own, this build and the checkout's do not overwrite each other. It is also quicker to compress.
+echo 'profile.dev.package.runner-gate.strip = true' >.cargo/config.toml
+
 RELEASE_PROFILE=dev RELEASE_REGISTRY=oci://registry.invalid/Acme/ .ci/release "$work/dist" >/dev/null
 # cargo lists every file that the binary was built from. The Dockerfile is given only some folders.
-sources=$(tr ' ' '\n' <target/debug/runner-gate.d | sed -n "2,\$s,^$root/,,p" | xargs realpath --relative-to=.)
+sources=$(tr ' ' '\n' <"$root/target/debug/runner-gate.d" | sed -n "2,\$s,^$crate/,,p" | xargs realpath --relative-to=.)
 ! grep -vE '^(src/|Cargo\.)' <<<"$sources" || fail ".dockerignore leaves these out"
-cargo package --locked --no-verify --allow-dirty --quiet --target-dir "$work/packaged"
+cargo install --locked --debug --quiet --path . --root "$work/installed"
 cd "$work"
+rm -r "$crate"
 (cd dist && sha256sum --check --quiet SHA256SUMS)
 
 mkdir bin image files
@@ -50,9 +63,6 @@ if PATH=$(cat github/path):$PATH PATHS=" $example"$'\n\n' action_step 2 >action.
   fail "the action: $(cat action.log)"
 fi
 
-tar -xf "packaged/package/runner-gate-$version.crate"
-cargo install --locked --debug --quiet --path "runner-gate-$version" --root installed --target-dir "$root/target"
-rm -r "runner-gate-$version"
 status=0
 installed/bin/runner-gate check "$example" >check.log || status=$?
 if ((status != 1)) || ! grep -qF api/volume-mount check.log; then fail "check: $(cat check.log)"; fi
