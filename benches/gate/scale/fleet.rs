@@ -60,6 +60,15 @@ impl Fleet {
         Self { namespaces, pools, template, made: AtomicUsize::new(0) }
     }
 
+    /// Merges what `status` gives for each pool's name into that pool's report.
+    pub fn patch_reports(&self, status: impl Fn(&str) -> Value + Sync) {
+        in_parallel(0..self.pools.len(), |index| {
+            let (api, set) = &self.pools[index];
+            let name = text(&set["metadata"]["name"]);
+            api.patch_status("RunnerReport", name, &status(name));
+        });
+    }
+
     /// Adds a runner to the next pool in turn. Its pod has a node, and no status yet.
     pub fn add(&self) -> Runner {
         let index = self.made.fetch_add(1, Ordering::Relaxed);
@@ -75,6 +84,12 @@ impl Fleet {
 impl Runner {
     pub fn name(&self) -> &str {
         text(&self.pod["metadata"]["name"])
+    }
+
+    /// The status of its pool's report.
+    pub fn pool_status(&self) -> Value {
+        let (pool, _) = self.name().split_once("-runner-").unwrap();
+        self.api.get("RunnerReport", pool).unwrap_or_default()["status"].take()
     }
 
     pub fn start(&self) {

@@ -2,6 +2,7 @@
 
 mod audit;
 pub mod fleet;
+mod history;
 pub mod turnover;
 
 use std::collections::HashSet;
@@ -17,7 +18,7 @@ use self::audit::{AuditLog, Call, peak_rate};
 use self::fleet::{Fleet, Runner, in_parallel};
 use crate::measure::{Bound, Targets, WATCHER_MIB, columns, cpu_seconds, peak_mib, resident_mib};
 use crate::support::wire::at_once;
-use crate::support::{Cluster, Gate, Install, Release, eventually_within};
+use crate::support::{Cluster, Gate, Install, Release, eventually_within, items};
 
 const RUNNERS_PER_POOL: usize = 15;
 /// How long each reading of the CPU takes.
@@ -26,10 +27,12 @@ const NEW_PER_SECOND: u32 = 20;
 const LEASE_SECONDS: f64 = 15.0;
 /// A watcher that has not come to rest by then is measured as it is.
 const SETTLING: Duration = Duration::from_mins(6);
+/// A running runner proves its template after 30 s, which costs a write.
+const PROVING: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_mins(5);
 
 /// What may be measured alone. The start and the peak memory always are.
-pub const PARTS: [&str; 7] = ["why", "why-alone", "rest", "churn", "take-over", "storm", "namespaces"];
+pub const PARTS: [&str; 8] = ["why", "why-alone", "rest", "churn", "take-over", "storm", "history", "namespaces"];
 
 const WHY: &str = "`why -A` beside the watcher (s), or NaN if it fails";
 const MEMORY: &str = "Peak memory (MiB)";
@@ -40,9 +43,10 @@ const TO_EVENT: &str = "From a stuck pod to its Event, slowest of 20 (s)";
 const TAKE_OVER: &str = "From a killed leader to the first Event (s)";
 const STORM_RATE: &str = "A tenth more get stuck at once: most calls in a second";
 const STORM_MEMORY: &str = "A tenth more get stuck at once: peak memory (MiB)";
+const HISTORY_MEMORY: &str = "With every pool's history full: peak memory (MiB)";
 
 /// A reading, the most that its floor allows, and its goal if that is lower.
-const LIMITS: [(&str, f64, Option<f64>); 9] = [
+const LIMITS: [(&str, f64, Option<f64>); 10] = [
     (WHY, 120.0, Some(10.0)),
     (MEMORY, 96.0, None),
     (REST_CPU, 1.0, None),
@@ -52,6 +56,7 @@ const LIMITS: [(&str, f64, Option<f64>); 9] = [
     (TAKE_OVER, LEASE_SECONDS + 2.0, None),
     (STORM_RATE, 50.0, None),
     (STORM_MEMORY, WATCHER_MIB, Some(96.0)),
+    (HISTORY_MEMORY, WATCHER_MIB, Some(96.0)),
 ];
 
 type Readings = Vec<(&'static str, f64)>;
@@ -73,14 +78,18 @@ pub fn run(targets: &mut Targets, divisor: usize, parts: &[String]) {
     println!("{runners} runners in {pools} pools and {} namespaces\n", bench.fleet.namespaces.len());
 
     let listed = json!({"namespaces": bench.fleet.namespaces, "watchClusterWide": true});
-    let mut built = bench.measure(&Release::built(), listed.clone());
+    let install = bench.install(Release::built(), listed.clone());
+    let mut built = bench.measure(&Release::built(), &install);
+    if bench.includes("history") {
+        built.push((HISTORY_MEMORY, bench.memory_with_full_history(&install)));
+    }
     if bench.includes("namespaces") {
         built.extend(bench.start_in_each_namespace());
     }
     let mut runs = vec![("This build", built.clone())];
     if let Some(earlier) = Release::earlier() {
         bench.cluster.kubectl(&["delete", "runnerreports", "--all-namespaces", "--all", "--wait=false"]);
-        runs.push(("Earlier release", bench.measure(&earlier, listed)));
+        runs.push(("Earlier release", bench.measure(&earlier, &bench.install(earlier.clone(), listed))));
     }
     columns(&runs);
     for (label, floor, goal) in LIMITS {
@@ -116,7 +125,7 @@ impl Bench<'_> {
         Install::of_release(release, &self.cluster, &values)
     }
 
-    fn measure(&self, release: &Release, values: Value) -> Readings {
+    fn measure(&self, release: &Release, install: &Install) -> Readings {
         let mut readings = Vec::new();
         let mut note = |label, figure| {
             eprintln!("{label}: {figure:.2}");
@@ -125,10 +134,10 @@ impl Bench<'_> {
         if self.includes("why-alone") {
             note("`why -A` with no watcher (s), or NaN if it fails", self.time_why(release));
         }
-        let install = self.install(release.clone(), values);
         let (started, mut leader) = (Timestamp::now(), install.serve(&[]));
         leader.await_logged("watching", PATIENCE);
         note("Start until it watches (s)", seconds(started, Timestamp::now()));
+        sleep(PROVING);
         self.settle();
         let calls = self.work_since(started);
         let last = |verb: &str, resource: &str| {
@@ -189,6 +198,23 @@ impl Bench<'_> {
         drop(leader);
         in_parallel(0..doomed.len(), |index| doomed[index].remove());
         readings
+    }
+
+    /// A new leader starts on reports whose history is full.
+    fn memory_with_full_history(&self, install: &Install) -> f64 {
+        self.fleet.patch_reports(history::full);
+        let gate = install.serve(&[]);
+        gate.await_logged("watching", PATIENCE);
+        self.settle();
+        // A history that the watcher could not read would take no memory, and be gone after its next write.
+        let runner = self.fleet.add();
+        runner.get_stuck();
+        let status = eventually_within(PATIENCE, "the report is written", || {
+            Some(runner.pool_status()).filter(|status| status["blocked"] == 1)
+        });
+        assert_eq!(items(&status["recentJobs"]).len(), history::JOBS, "{status}");
+        runner.remove();
+        peak_mib(gate.id())
     }
 
     fn time_why(&self, release: &Release) -> f64 {
