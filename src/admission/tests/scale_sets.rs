@@ -37,18 +37,42 @@ fn its_settings_are_judged() {
 }
 
 #[test]
-fn an_old_runner_is_only_outdated_where_github_runs_the_server() {
+fn a_runner_is_judged_by_its_age_where_github_runs_the_server() {
     let running = |tag: &str, host: &str| {
         let runner =
             format!("{{name: runner, image: 'ghcr.io/actions/actions-runner:{tag}', command: [/home/runner/run.sh]}}");
-        judged(&format!(
+        validation(&format!(
             "spec: {{githubConfigUrl: 'https://{host}/acme', template: {{spec: {{containers: [{runner}]}}}}}}"
         ))
     };
-    assert_eq!(running("2.311.0", "github.com"), ["warning runner/version spec.template.spec.containers[0].image"]);
-    for (tag, host) in [("2.311.0", "git.example.com"), ("2.336.0", "github.com"), ("latest", "github.com")] {
-        assert_eq!(running(tag, host), [""; 0]);
+    let on = |day: &str, tag: &str, host: &str| {
+        running(tag, host).at(format!("{day}T12:00:00Z").parse().unwrap()).findings(&Config::default())
+    };
+    assert_eq!(on("2026-07-04", "2.334.0", "github.com"), []);
+    let findings = on("2026-07-05", "2.334.0", "github.com");
+    assert_eq!(graded(&findings), ["warning runner/version spec.template.spec.containers[0].image"]);
+    assert!(findings[0].message.starts_with("runner 2.334 is 75 days old"));
+    assert!(on("2027-06-01", "2.340.0", "acme.ghe.com")[0].message.contains("about 168 days"));
+    for (tag, host) in [("2.311.0", "git.example.com"), ("2.344.0", "github.com"), ("latest", "github.com")] {
+        assert_eq!(on("2027-06-01", tag, host), []);
     }
+    let undated = |tag| running(tag, "github.com").findings(&Config::default()).len();
+    assert_eq!(["2.311.0", "2.336.0"].map(undated), [1, 0]);
+}
+
+#[test]
+fn edited_labels_draw_a_warning() {
+    let with = |labels: &str| validation(&format!("spec: {{runnerScaleSetLabels: {labels}}}"));
+    let update = |old, new| {
+        let mut update = with(new);
+        update.old = Some(with(old).new);
+        graded(&update.findings(&Config::default()))
+    };
+    for (old, new) in [("[a]", "[a, b]"), ("null", "[a]"), ("[a]", "null")] {
+        assert_eq!(update(old, new), ["warning runner/scale-set-labels spec.runnerScaleSetLabels"]);
+    }
+    assert_eq!([update("[a, b]", "[B, a]"), update("null", "[]")], [[""; 0]; 2]);
+    assert_eq!(with("[a]").findings(&Config::default()), []);
 }
 
 #[test]

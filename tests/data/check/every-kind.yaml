@@ -16,7 +16,7 @@ spec:
       initContainers:
         - &base
           name: warm-up
-          image: ghcr.io/actions/actions-runner:2.328.0
+          image: ghcr.io/actions/actions-runner:latest
           command: [/bin/true]
           resources:
             requests: {cpu: "0.5", memory: 1Gi}

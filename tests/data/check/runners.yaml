@@ -10,7 +10,7 @@ spec:
     spec:
       containers:
         - name: runner
-          image: ghcr.io/actions/actions-runner:2.328.0
+          image: ghcr.io/actions/actions-runner:latest
           command: [/home/runner/run.sh]
           resources:
           limits:

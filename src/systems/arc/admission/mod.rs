@@ -2,10 +2,12 @@
 
 mod config_url;
 mod leftovers;
+mod over_time;
 mod references;
 mod settings;
 mod workflow_pod;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub use self::workflow_pod::workflow_pod;
@@ -37,7 +39,7 @@ impl Admission for ScaleSets {
             return vec![runner];
         }
         runner.findings.extend(name(&object.metadata.name, &runner.pod));
-        runner.findings.extend(settings::check(&object.json["spec"], &runner.pod));
+        runner.findings.extend(settings::check(&object.json["spec"]));
         let overlay = object.json["spec"].get("listenerTemplate").is_some();
         std::iter::once(runner).chain(overlay.then(|| listener(object))).collect()
     }
@@ -74,6 +76,17 @@ impl Admission for ScaleSets {
         let mut findings = references::check(object, lookups);
         findings.extend(leftovers::check(&object.metadata, lookups));
         findings
+    }
+
+    fn check_age(&self, object: &Object, template: &Template, now: Option<Timestamp>) -> Option<Finding> {
+        if object.kind != Kind::AutoscalingRunnerSet {
+            return None;
+        }
+        over_time::runner_age(&object.json["spec"], &template.pod, now)
+    }
+
+    fn check_change(&self, old: &Object, new: &Object) -> Option<Finding> {
+        over_time::edited_labels(&old.json["spec"], &new.json["spec"])
     }
 
     fn install(&self, object: &Object, namespace: &str) -> Option<Install> {

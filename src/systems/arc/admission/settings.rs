@@ -3,23 +3,12 @@
 use serde_json::Value;
 
 use super::config_url;
-use crate::model::annotations::RUNNER;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::finding::Finding;
-use crate::model::json::Json;
-use crate::model::pod::image;
-use crate::systems::template::position;
 
-/// The first runner release of 2025. GitHub refuses a version some time after the next one is out, and ARC's runners do not update.
-const OLDEST_RUNNER: u32 = 322;
-
-/// `pod` is the runner's template, which has been taken out of `spec`.
-pub fn check(spec: &Value, pod: &Value) -> Vec<Finding> {
-    [url(spec), runner_counts(spec), listener_containers(&spec["listenerTemplate"]), runner_version(spec, pod)]
-        .into_iter()
-        .flatten()
-        .collect()
+pub fn check(spec: &Value) -> Vec<Finding> {
+    [url(spec), runner_counts(spec), listener_containers(&spec["listenerTemplate"])].into_iter().flatten().collect()
 }
 
 fn url(spec: &Value) -> Option<Finding> {
@@ -63,18 +52,5 @@ fn listener_containers(overlay: &Value) -> Option<Finding> {
             "is missing, and ARC's CRD requires it",
             "set it to [{name: listener}]",
         )
-    })
-}
-
-/// GitHub Enterprise Server has a minimum version of its own, which may be older.
-fn runner_version(spec: &Value, pod: &Value) -> Option<Finding> {
-    let containers = &pod["spec"]["containers"];
-    let index = position(containers, "name", RUNNER)?;
-    let minor = image::stock_runner_release(containers[index]["image"].text())?;
-    let is_refused = minor < OLDEST_RUNNER && config_url::is_hosted(spec["githubConfigUrl"].text());
-    is_refused.then(|| {
-        let field = FieldPath::parse("spec.template.spec.containers").index(index).key("image");
-        let problem = format!("runner 2.{minor} is from before 2025, and GitHub refuses outdated runners");
-        Finding::new(Rule::RunnerVersion, field, problem, "use the newest release, and keep it up to date")
     })
 }
