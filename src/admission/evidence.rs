@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::policy_fields;
+use crate::model::capacity::Capacity;
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Step};
 use crate::model::finding::{Finding, Severity};
@@ -41,6 +42,8 @@ pub struct Evidence {
     pub answers: Vec<Answer>,
     /// What the look-ups found.
     pub found: Found,
+    /// The Nodes and NodePools, if the template is a pool's and they were read.
+    pub capacity: Option<Capacity>,
     /// The cluster's minor version.
     pub kube_minor: Option<u32>,
 }

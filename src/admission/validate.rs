@@ -13,7 +13,7 @@ use crate::model::finding::{Finding, Severity};
 use crate::model::json::Json;
 use crate::model::lookup::Lookups;
 use crate::model::pod::{self, Metadata, Pod};
-use crate::rules::{self, At, Sink, annotations, references, runner};
+use crate::rules::{self, At, Sink, annotations, node_fit, references, runner};
 use crate::systems::{self, Role, Template};
 
 pub fn pod(pod: &Pod, evidence: &Evidence, config: &Config) -> Vec<Finding> {
@@ -66,8 +66,9 @@ fn in_pod(template: &Template, pod: &Pod, evidence: &Evidence, config: &Config) 
     let untried = Evidence::default();
     let tried = if template.triable { evidence } else { &untried };
     let mut findings = tried.weigh(collect(&|at| rules::api(at, pod)), &template.pod, template.untried);
-    if let Some((json, created)) = tried.created().and_then(|json| Some((json, pod::parse::<Pod>(json).ok()?))) {
-        let found = collect(&|at| as_created(at, &created, role));
+    let created = tried.created().and_then(|json| Some((json, pod::parse::<Pod>(json).ok()?)));
+    if let Some((json, created)) = &created {
+        let found = collect(&|at| as_created(at, created, role));
         // What another webhook has added is not the user's to fix.
         findings.extend(found.into_iter().filter_map(|finding| {
             Some(Finding { field: counterpart(&finding.field, json, &template.pod)?, ..finding })
@@ -87,6 +88,11 @@ fn in_pod(template: &Template, pod: &Pod, evidence: &Evidence, config: &Config) 
             runner::reserved_env(at.key("spec"), &pod.spec);
         }
     }));
+    // These rules name the same fault more exactly.
+    let is_unplaceable = |it: &Finding| matches!(it.rule, Rule::NoNode | Rule::LabelValue | Rule::CpuUnit);
+    if let Some(capacity) = tried.capacity.as_ref().filter(|_| !findings.iter().any(is_unplaceable)) {
+        findings.extend(node_fit::check(pod, created.as_ref().map(|(_, created)| created), capacity, kube_minor));
+    }
     if template.is_in_namespace {
         let lookups = Lookups::new(&evidence.found);
         let mut hook_file = None;

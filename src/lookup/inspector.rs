@@ -5,15 +5,18 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
+use super::capacity::CapacityReader;
 use crate::admission::{self, Answer, Evidence, Known, ValidationRequest};
 use crate::client::{Api, Error, Target};
 use crate::config::{Config, parse_kube_version};
 use crate::metrics::Metrics;
+use crate::model::capacity::Capacity;
+use crate::model::catalog::Rule;
 use crate::model::finding::Finding;
 use crate::model::kind::Kind;
 use crate::model::lookup::{Found, Lookup};
@@ -46,6 +49,9 @@ pub struct Inspector {
     admitted: Semaphore,
     running: Semaphore,
     known: Known,
+    capacity: Arc<CapacityReader>,
+    /// It serves one run over files, for which one read of the nodes is enough.
+    is_for_files: bool,
     /// The cluster's minor version, or 0 until it has been learnt.
     kube_minor: Arc<AtomicU32>,
     /// The missing permissions that the log has already named.
@@ -60,15 +66,19 @@ impl Inspector {
             admitted: Semaphore::new(RUNNING + WAITING),
             running: Semaphore::new(RUNNING),
             known: Known::default(),
+            capacity: Arc::default(),
+            is_for_files: false,
             kube_minor: Arc::default(),
             told: Mutex::default(),
         }
     }
 
-    /// One like this that takes these objects to exist, whatever the cluster says. It is cheap to make.
+    /// One for a run over files, which takes these objects to exist, whatever the cluster says. It is cheap to make.
     pub fn with_known(&self, known: Known) -> Self {
         Self {
             known,
+            capacity: Arc::clone(&self.capacity),
+            is_for_files: true,
             kube_minor: Arc::clone(&self.kube_minor),
             ..Self::new(self.api.clone(), Arc::clone(&self.metrics))
         }
@@ -105,23 +115,26 @@ impl Inspector {
 
     /// The findings for `validation`, with the cluster's last word where it can be had within `config.cluster.timeout`.
     pub async fn inspect(&self, validation: &ValidationRequest, namespace: &str, config: &Config) -> Inspection {
-        self.gather(validation, validation.lookups(), namespace, config).await
+        let reads_nodes =
+            Capacity::is_compared_with(validation.kind) && config.rules.get(&Rule::NoNodeFits) != Some(&None);
+        self.gather(validation, validation.lookups(), reads_nodes, namespace, config).await
     }
 
-    /// Like [`Self::inspect`], but asks only about the pod. The look-ups for a pool's settings are too many to repeat for every pool.
+    /// Like [`Self::inspect`], but asks only about the pod. The nodes and the look-ups for a pool's settings are too many to repeat for every pool.
     pub async fn inspect_template(
         &self,
         validation: &ValidationRequest,
         namespace: &str,
         config: &Config,
     ) -> Inspection {
-        self.gather(validation, validation.new.template_lookups(), namespace, config).await
+        self.gather(validation, validation.new.template_lookups(), false, namespace, config).await
     }
 
     async fn gather(
         &self,
         validation: &ValidationRequest,
         lookups: Vec<Lookup>,
+        reads_nodes: bool,
         namespace: &str,
         config: &Config,
     ) -> Inspection {
@@ -140,17 +153,19 @@ impl Inspector {
             self.count("unanswered");
             return Inspection { unanswered: true, ..built_in(vec!["no dry run: too many at once".to_owned()]) };
         };
-        let (mut gaps, mut lookup_gaps) = (Vec::new(), Vec::new());
-        let ((mut answers, unanswered), mut found) = tokio::join!(
+        let (mut gaps, mut lookup_gaps, mut node_gaps) = (Vec::new(), Vec::new(), Vec::new());
+        let capacity = (reads_nodes && pod.is_some()).then(|| self.capacity(validation.kind, deadline, &mut node_gaps));
+        let ((mut answers, unanswered), mut found, capacity) = tokio::join!(
             self.dry_run(namespace, pod.clone(), deadline, &mut gaps),
-            self.look_up(namespace, lookups, deadline, config, &mut lookup_gaps)
+            self.look_up(namespace, lookups, deadline, config, &mut lookup_gaps),
+            OptionFuture::from(capacity)
         );
-        gaps.append(&mut lookup_gaps);
+        gaps.extend(lookup_gaps.into_iter().chain(node_gaps));
         validation.new.apply_exemptions(&mut answers, config);
         for lookup in answers.iter().filter_map(|answer| answer.missing_object(pod.as_ref()?)) {
             found.objects.extend(self.known.answer(&lookup, namespace).map(|objects| (lookup, objects)));
         }
-        let evidence = Evidence { answers, found, ..self.prior_evidence() };
+        let evidence = Evidence { answers, found, capacity: capacity.flatten(), ..self.prior_evidence() };
         // Only a refusal raises the question whether the old template was refused as well.
         let is_refused = matches!(evidence.answers.last(), Some(Answer::Refused { .. }));
         let old_pod = validation.old.as_ref().filter(|_| is_refused).and_then(|old| old.trial(namespace, config));
@@ -232,6 +247,18 @@ impl Inspector {
             }
         }
         found
+    }
+
+    /// The cluster's Nodes and NodePools with those at hand, or the latter alone if the cluster's may not be read.
+    async fn capacity(&self, kind: Kind, deadline: Instant, gaps: &mut Vec<String>) -> Option<Capacity> {
+        match self.capacity.read(&self.api, deadline, self.is_for_files).await {
+            Ok(capacity) => return self.known.add_node_pools(capacity?),
+            Err(error) if error.code() == Some(403) => {
+                self.tell_once("list nodes and nodepools", "", "templates are not compared with the nodes");
+            }
+            Err(error) => gaps.push(format!("no look-up of the nodes: {error}")),
+        }
+        self.known.capacity(kind)
     }
 
     async fn resolve(&self, lookup: &Lookup, namespace: &str) -> Result<Vec<Value>, Error> {

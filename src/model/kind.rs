@@ -61,6 +61,8 @@ kinds! {
     Task "tekton.dev" "v1" "tasks"
     Pipeline "tekton.dev" "v1" "pipelines"
     Workload "kueue.x-k8s.io" "v1beta2" "workloads"
+    Node "" "v1" "nodes"
+    NodePool "karpenter.sh" "v1" "nodepools"
     RunnerReport "runner-gate.io" "v1alpha1" "runnerreports"
 }
 
@@ -77,8 +79,11 @@ impl Kind {
 
     /// The version to use where [`Self::version`] is not served.
     pub fn older_version(self) -> Option<&'static str> {
-        matches!(self, Self::Workload | Self::TaskRun | Self::PipelineRun | Self::Task | Self::Pipeline)
-            .then_some("v1beta1")
+        matches!(
+            self,
+            Self::Workload | Self::TaskRun | Self::PipelineRun | Self::Task | Self::Pipeline | Self::NodePool
+        )
+        .then_some("v1beta1")
     }
 
     /// Whether this is a class that pods name, and that belongs to no namespace.

@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares. It depends on none of them.
 
 pub mod annotations;
+pub mod capacity;
 pub mod catalog;
 pub mod cause;
 pub mod clock;

@@ -5,6 +5,7 @@ mod api;
 mod at;
 mod gated;
 mod node;
+pub mod node_fit;
 pub mod references;
 pub mod registry;
 pub mod runner;

@@ -214,7 +214,7 @@ with_check_rules! {
     Terminating "cluster/terminating" Warning "Objects of an earlier release are still Terminating"
         "An uninstall after a failed first install leaves the chart's ServiceAccount, Roles and Secret on ARC's finalizer. The finding has the command that frees them."
     NoNodeFits "cluster/no-node-fits" Warning "No node and no Karpenter NodePool can take the pod"
-        "Compares the pod's node selector, required node affinity, tolerations and requests with each Node, as if it were empty, and with each NodePool. Where another autoscaler runs or may run, a node group at zero cannot be seen, so only a near miss of a label that exists is flagged. Without a cluster, the NodePools among the files are flagged for such a near miss, or if the pod selects one that cannot take it. Says nothing of a pod with another scheduler or a queue, or in a cluster of more than 1,000 nodes."
+        "Compares a pool's node selector, required node affinity, tolerations and requests with each Node, as if it were empty, and with each NodePool. Where another autoscaler runs or may run, a node group at zero cannot be seen, so only a near miss of a label that exists is flagged. Without a cluster, the NodePools among the files are flagged for such a near miss, or if the pod selects one that cannot take it. Says nothing of a pod with another scheduler or a queue, or in a cluster of more than 1,000 nodes."
     Refused "cluster/refused" Warning "Another admission check refuses the pod"
         "A webhook, policy or plugin refused the dry run. It may answer the CI controller differently."
 }

@@ -83,6 +83,15 @@ impl Amount {
     }
 }
 
+/// In the largest binary unit that holds it exactly, or else as a plain or milli number.
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = [(UNIT << 40, "Ti"), (UNIT << 30, "Gi"), (UNIT << 20, "Mi"), (UNIT, "")];
+        let (step, suffix) = steps.into_iter().find(|(step, _)| self.0 % step == 0).unwrap_or((MILLI, "m"));
+        write!(f, "{}{suffix}", self.to_milli().0 / step)
+    }
+}
+
 fn split_number(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()))
 }

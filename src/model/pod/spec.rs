@@ -44,6 +44,7 @@ model! {
         dns_config: Option<DnsConfig>,
 
         node_name: Text,
+        scheduler_name: Text,
         node_selector: Map,
         affinity: Option<Box<Affinity>>,
         tolerations: Vec<Toleration>,
