@@ -1,6 +1,6 @@
 //! `cluster/no-node-fits`: no present Node and no Karpenter NodePool can take the pod.
 //!
-//! A working pool must never draw it, so whatever cannot be seen counts as a fit. `tests/node_fit.py` compares it with
+//! A working pool must never draw it, so whatever cannot be seen counts as a fit. `tests/controllers/node_fit.py` compares it with
 //! the real scheduler and the real Karpenter.
 
 mod near_miss;

@@ -83,7 +83,7 @@ fn what_passes_or_cannot_be_seen_is_no_obstacle() {
     assert_eq!(check(&pod::parse(&spec("")).unwrap(), None, &without_dry_run, None), None);
 }
 
-/// `tests/node_fit.py` wrote these. Each line has a set of Nodes and NodePools, and pods with whether they were placed.
+/// `tests/controllers/node_fit.py` wrote these. Each line has a set of Nodes and NodePools, and pods with whether they were placed.
 #[test]
 fn no_pod_that_the_real_scheduler_or_karpenter_placed_is_warned_of() {
     let (mut unplaced, mut caught) = (0, 0);
