@@ -45,7 +45,6 @@ impl Server {
                 tokio::spawn(builder.serve_connection(TokioIo::new(stream), service.clone()));
             }
         });
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let mut config = kube::Config::new(url.parse().unwrap());
         config.root_cert = Some(Vec::new());
         Self { inspector: Inspector::new(Api::new(config).unwrap(), Arc::default()), calls }

@@ -3,11 +3,14 @@
 use super::At;
 use crate::config::RestartPolicy;
 pub use crate::model::annotations::{CLEANUP, CONTAINER, DRY_RUN, IGNORE, RESTART_POLICY, RUNNER_LABEL};
+use crate::model::annotations::{KEEP_LOG_TEXT, PROTECT_JOBS, TRIAL};
 use crate::model::catalog::Rule;
 use crate::model::pod::{Metadata, Pod};
 use crate::model::text::{self, quote};
 
-const KNOWN: [&str; 5] = [IGNORE, CONTAINER, RESTART_POLICY, CLEANUP, DRY_RUN];
+const KNOWN: [&str; 8] = [IGNORE, CONTAINER, RESTART_POLICY, CLEANUP, DRY_RUN, TRIAL, PROTECT_JOBS, KEEP_LOG_TEXT];
+/// What a pool switches on with the value `true`.
+const POOL_SWITCHES: [&str; 3] = [TRIAL, PROTECT_JOBS, KEEP_LOG_TEXT];
 
 fn ignored_ids(metadata: &Metadata) -> impl Iterator<Item = &str> {
     metadata.annotation(IGNORE).unwrap_or_default().split(',').map(str::trim).filter(|id| !id.is_empty())
@@ -43,6 +46,7 @@ pub fn on_pod(at: At<'_>, pod: &Pod) {
                 "name a regular container",
             );
         }
+        _ if POOL_SWITCHES.contains(&key) => at.report("has no effect here", "move it to the pool's own annotations"),
         _ => {}
     });
 }
@@ -65,8 +69,28 @@ fn each(at: At<'_>, metadata: &Metadata, visit: impl Fn(At<'_>, &str, &str)) {
             at.key(key).unknown_name("annotation", key, KNOWN, "remove it");
         } else if key == CLEANUP && !matches!(value.as_str(), "on" | "off") {
             at.key(key).report(format!("{} is taken as \"off\"", quote(value)), "write \"off\" or \"on\"");
+        } else if POOL_SWITCHES.contains(&key.as_str()) && !matches!(value.as_str(), "true" | "false") {
+            at.key(key).report(format!("{} is taken as \"false\"", quote(value)), "write \"true\" or \"false\"");
         } else {
             visit(at.key(key), key, value);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::pod;
+    use crate::rules::Sink;
+    use crate::rules::testing::yaml;
+
+    #[test]
+    fn a_pools_switch_must_be_on_the_pool_and_say_true_or_false() {
+        let annotated = |value: &str| -> Pod {
+            pod::parse(&yaml(&format!("metadata: {{annotations: {{{TRIAL}: '{value}'}}}}"))).unwrap()
+        };
+        let of_pool = |value| Sink::collect(|at| on_pool(at, &annotated(value).metadata, "spec.template")).len();
+        assert_eq!(["true", "false", "yes"].map(of_pool), [0, 0, 1]);
+        assert_eq!(Sink::collect(|at| on_pod(at, &annotated("true")))[0].message, "has no effect here");
     }
 }

@@ -64,9 +64,14 @@ def is_scheduled(api: Api, spec: Json) -> bool:
     return bool(dig(api.call("DELETE", path, {"gracePeriodSeconds": 0}), "spec", "nodeName"))
 
 
+def alone(spec: Json) -> Json:
+    """A host port keeps pods off each other's nodes. On a shared one, Karpenter lets one pod's labels serve another."""
+    return spec | {"containers": [spec["containers"][0] | {"ports": [{"containerPort": 1, "hostPort": 1}]}]}
+
+
 def provision(api: Api, pods: list[Json]) -> int:
     """Lets Karpenter make nodes for the pods, marks those that are then bound, and returns how many they are."""
-    waiting = {create_pod(api, pod["spec"]): pod for pod in pods}
+    waiting = {create_pod(api, alone(pod["spec"])): pod for pod in pods}
     news = time.time()
     while waiting and time.time() - news < QUIET_SECONDS:
         time.sleep(0.5)

@@ -183,7 +183,7 @@ with_check_rules! {
     FirstInstall "runner/first-install" Warning "A chart's first install has errors"
         "Comes with those errors. In a denial it says how to retry without leaving objects Terminating. Where `firstInstall` admits the pool, it says that the pool cannot run jobs."
     GateAnnotation "runner/annotation" Warning "A `runner-gate.io/` annotation has no effect"
-        "It is misspelled, holds an unknown value, or sits on the pool where it belongs on the pod template."
+        "It is misspelled, holds an unknown value, or sits on the pool where it belongs on the pod template, or the other way round."
     TooLarge "runner/too-large" Warning "The object is too large to check"
         "An object with more than 100,000 values, where a map counts as four (half of that for legacy ARC and Tekton), is let through unchecked, which bounds the webhook's memory."
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::model::capacity::{Candidate, Taint, is_label};
 use crate::model::field::FieldPath;
-use crate::model::pod::{Amount, Container, PodSpec, Requirement, Text, Toleration};
+use crate::model::pod::{Amount, Container, PodSpec, Quantity, Requirement, Text, Toleration};
 use crate::model::text;
 
 /// Labels, tolerations and requests of one pod. Each is compared with every node, so a pod with more is not judged.
@@ -74,7 +74,7 @@ impl<'a> Needs<'a> {
 
     /// Empty if the candidate may take the pod.
     pub fn obstacles<'s>(&'s self, candidate: &'s Candidate) -> Vec<Obstacle<'s>> {
-        let of_terms = self.terms.iter().map(|term| unmet(self.selector.iter().chain(term), candidate));
+        let of_terms = self.terms.iter().map(|term| unmet(&self.selector.iter().chain(term), candidate));
         let labels = of_terms.min_by_key(Vec::len).unwrap_or_default().into_iter().map(Obstacle::Label);
         let taints = candidate.taints.iter().filter(|taint| !self.tolerates(taint)).map(Obstacle::Taint);
         let requests = self.requests.iter().filter(|(name, amount)| exceeds(name, *amount, candidate));
@@ -118,7 +118,7 @@ fn terms(spec: &PodSpec) -> Vec<Vec<Constraint<'_>>> {
 /// A container's request defaults to its limit.
 pub fn request_of(container: &Container, name: &str) -> Amount {
     let resources = &container.resources;
-    resources.requests.get(name).or(resources.limits.get(name)).and_then(|it| it.amount()).unwrap_or_default()
+    resources.requests.get(name).or(resources.limits.get(name)).and_then(Quantity::amount).unwrap_or_default()
 }
 
 /// What the scheduler sets aside: the pod's own request, or else the most that its containers need at one time.
@@ -133,7 +133,7 @@ fn requests(spec: &PodSpec) -> Option<Vec<(&str, Amount)>> {
             let together = running.plus(request_of(container, name));
             (running, peak) = (if stays { together } else { running }, peak.max(together));
         }
-        let overhead = spec.overhead.get(name).and_then(|it| it.amount()).unwrap_or_default();
+        let overhead = spec.overhead.get(name).and_then(Quantity::amount).unwrap_or_default();
         (name, own.and_then(|own| own.get(name)?.amount()).unwrap_or(peak).plus(overhead))
     };
     (names.len() <= MOST_PARTS).then(|| names.into_iter().map(total).filter(|(_, it)| *it > Amount::ZERO).collect())
@@ -146,7 +146,10 @@ fn exceeds(name: &str, amount: Amount, candidate: &Candidate) -> bool {
 }
 
 /// The constraints that the candidate cannot meet, each given the earlier ones on the same label.
-fn unmet<'c>(all: impl Iterator<Item = &'c Constraint<'c>> + Clone, candidate: &Candidate) -> Vec<&'c Constraint<'c>> {
+fn unmet<'c>(
+    all: &(impl Iterator<Item = &'c Constraint<'c>> + Clone),
+    candidate: &Candidate,
+) -> Vec<&'c Constraint<'c>> {
     let mut unmet = Vec::new();
     for key in all.clone().map(|constraint| constraint.key).collect::<BTreeSet<_>>() {
         let on_key: Vec<&Constraint<'_>> = all.clone().filter(|constraint| constraint.key == key).collect();

@@ -4,13 +4,13 @@ metadata:
   name: linux
   namespace: ci
 spec:
-  githubConfigUrl: https://github.com/example
+  githubConfigUrl: https://git.example.com/example
   githubConfigSecret: github-app
   template:
     spec:
       containers:
         - name: runner
-          image: ghcr.io/actions/actions-runner:latest
+          image: ghcr.io/actions/actions-runner:2.328.0
           command: [/home/runner/run.sh]
           resources:
           limits:
