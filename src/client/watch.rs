@@ -87,6 +87,13 @@ impl kube::Resource for RawObject {
     }
 }
 
+impl Error {
+    /// Whether a watch that ended with this cannot resume. After any other error it does, and misses nothing.
+    pub fn needs_new_list(&self) -> bool {
+        self.code() == Some(410) || self.to_string().contains("Too large resource version")
+    }
+}
+
 impl Api {
     /// Lists, then watches, and resumes from the last version after an error. The caller pauses after an error.
     /// Each call takes one of `turns` until it is answered, and `opened` is notified whenever a watch has begun.

@@ -234,8 +234,7 @@ impl Shared {
                 failure.get_or_insert_with(|| Failure::new(self, query, &error));
                 self.send(id, Change::Health(Health::Failing)).await;
                 backoff.wait().await;
-                // After any other error the watch resumes where it was, and misses nothing.
-                if error.code() == Some(410) || error.to_string().contains("Too large resource version") {
+                if error.needs_new_list() {
                     break;
                 }
             }

@@ -1,6 +1,6 @@
-//! What an install leaves behind when a namespace is no longer covered, or the install has gone.
+//! What an install leaves behind when a namespace or a CI system is no longer covered, or the install has gone.
 //!
-//! Its reports turn Unknown and are not deleted, so that their history and budget are still there if the namespace comes back.
+//! Its reports turn Unknown and are not deleted, so that their history and budget are still there if the pool is watched again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::protection::budget;
 use crate::client::{Api, Error, Query, Target};
+use crate::config::SYSTEMS;
 use crate::model::annotations::BUSY;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
@@ -18,24 +19,30 @@ use crate::model::observed::Meta;
 use crate::model::protection::Marks;
 
 const REASON: &str = "NotWatched";
-const MESSAGE: &str = "runner-gate no longer watches this namespace";
+const MESSAGE: &str = "runner-gate no longer watches this pool";
 /// With the counts, these fields of a status speak of the present.
 const CURRENT_FIELDS: [&str; 5] = ["managedBy", "checkedTemplate", "cause", "causes", "poolCauses"];
 /// The pause after a failure doubles from the first of these to the second.
 const RETRY: [Duration; 2] = [Duration::from_secs(5), Duration::from_mins(10)];
 
-/// The leader's duty: retires this install's reports outside the covered namespaces, now and whenever one leaves.
+/// The leader's duty: retires this install's reports of pools that are not covered, now and whenever a namespace leaves.
 pub(super) async fn follow_departures(context: Arc<Context>) {
     let (coverage, config) = (&context.coverage, context.coverage.configured());
-    if config.namespaces.is_empty() && config.namespace_selector.is_none() {
+    let covers_all = config.namespaces.is_empty() && config.namespace_selector.is_none();
+    if covers_all && SYSTEMS.iter().all(|system| config.enables(system)) {
         return;
     }
+    let has_left = |report: &Value| {
+        // The report of a pool with no object of its own is deleted as usual, since it has no runners left.
+        let is_switched_off = report["spec"]["kind"].is_string() && !config.enables(report["spec"]["system"].text());
+        is_switched_off || coverage.leaves_out(report["metadata"]["namespace"].text())
+    };
     let (mut departures, mut pause) = (coverage.departures(), RETRY[0]);
     loop {
-        match retire_reports(&context.api, &context.install, |namespace| coverage.leaves_out(namespace)).await {
+        match retire_reports(&context.api, &context.install, has_left).await {
             Ok(count) => {
                 if count > 0 {
-                    tracing::info!(count, "reports outside the covered namespaces are now Unknown");
+                    tracing::info!(count, "the reports of pools that are no longer covered are now Unknown");
                 }
                 pause = RETRY[0];
                 if departures.changed().await.is_err() {
@@ -43,7 +50,7 @@ pub(super) async fn follow_departures(context: Arc<Context>) {
                 }
             }
             Err(error) => {
-                tracing::debug!(%error, "cannot look for reports outside the covered namespaces");
+                tracing::debug!(%error, "cannot look for reports of pools that are no longer covered");
                 tokio::time::sleep(pause).await;
                 pause = (pause * 2).min(RETRY[1]);
             }
@@ -51,10 +58,9 @@ pub(super) async fn follow_departures(context: Arc<Context>) {
     }
 }
 
-/// Retires the reports of `install` in the namespaces that have left. Returns how many there were.
-pub async fn retire_reports(api: &Api, install: &str, has_left: impl Fn(&str) -> bool) -> Result<usize, Error> {
-    let is_due =
-        |report: &Value| report["status"]["managedBy"] == install && has_left(report["metadata"]["namespace"].text());
+/// Retires the reports of `install` whose pool has left. Returns how many there were.
+pub async fn retire_reports(api: &Api, install: &str, has_left: impl Fn(&Value) -> bool) -> Result<usize, Error> {
+    let is_due = |report: &Value| report["status"]["managedBy"] == install && has_left(report);
     let mut due = Vec::new();
     match api.list(&Query::new(Kind::RunnerReport, "", "", ""), |report| due.extend(Some(report).filter(is_due))).await
     {

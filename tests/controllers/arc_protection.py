@@ -76,6 +76,29 @@ def drain_waits_for_the_job(s: Scenario) -> None:
 
 
 @scenario(stage=21, recorded=False)
+def lost_job_is_not_protected(s: Scenario) -> None:
+    """ARC makes a deleted pod anew and keeps the job's fields. Here that happens while no replica looks."""
+    lost = protected_job(s, "sleep 900")["metadata"]
+    scale = ("kubectl", "-n", "runner-gate", "scale", "deployment/runner-gate")
+    run(*scale, "--replicas=0")
+    try:
+        s.until("it is down", lambda: not s.api.call("GET", "/api/v1/namespaces/runner-gate/pods")["items"])
+        s.kubectl("delete", "pod", lost["name"])
+        s.until(
+            "the pod is made anew",
+            lambda: lost["name"] in {pod["metadata"]["name"] for pod in arc.running(s, "runner")},
+        )
+    finally:
+        run(*scale, "--replicas=1")
+    arc.queue(s, "sleep 900")
+    s.until("the next job is protected", lambda: [p for p in s.current("Pod") if marks(s, p["metadata"]["name"])])
+    s.begin()
+    s.let_run(3)
+    require(dig(s.get("EphemeralRunner", lost["name"]), "status", "jobRequestId"), "ARC has cleared the job")
+    require(not marks(s, lost["name"]), "a pod with no job is protected")
+
+
+@scenario(stage=22, recorded=False)
 def protection_leaves_nothing(s: Scenario) -> None:
     """It is switched off under a running job, and later uninstalled under the same job."""
     name = protected_job(s, "sleep 900")["metadata"]["name"]

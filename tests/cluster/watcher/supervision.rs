@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::fakes::{Fault, ScaleSet, TestEnv, condition, kubelet, labelled_pod};
-use crate::support::{Cluster, Gate, Scratch, eventually, items, merged};
+use crate::support::{Cluster, Gate, Scratch, eventually, items};
 
 const WRITE_FAILURES: &str = "runner_gate_write_failures_total";
 
@@ -106,16 +106,23 @@ fn nothing_is_removed_while_the_mode_of_a_namespace_is_unknown() {
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
-fn a_report_turns_unknown_when_its_namespace_leaves_the_list() {
-    let env = TestEnv::new(&json!({}));
-    ready_pool(&env);
-    stop(&env.gate);
-    // The upgrade that changes the list also takes away the Role.
-    env.api.delete("RoleBinding", &env.install.name);
-    let dir = Scratch::new();
-    let config = dir.write("config.yaml", format!("namespaces: [{}]", env.install.name));
-    let _replica = env.another_replica(&["--config", config.to_str().unwrap()]);
-    await_retired(&env);
+fn a_report_turns_unknown_when_its_namespace_leaves_the_list_or_its_system_is_switched_off() {
+    for leaves_list in [true, false] {
+        let env = TestEnv::new(&json!({}));
+        ready_pool(&env);
+        stop(&env.gate);
+        let config = if leaves_list {
+            // The upgrade that changes the list also takes away the Role.
+            env.api.delete("RoleBinding", &env.install.name);
+            json!({"namespaces": [env.install.name]})
+        } else {
+            json!({"namespaces": [env.api.namespace], "systems": {"scaleSets": false}})
+        };
+        let dir = Scratch::new();
+        let config = dir.write("config.yaml", config.to_string());
+        let _replica = env.another_replica(&["--config", config.to_str().unwrap()]);
+        await_retired(&env);
+    }
 }
 
 #[test]
@@ -160,8 +167,7 @@ fn a_deleted_certificate_secret_is_restored_and_no_other_can_be_made() {
     assert_eq!(eventually("the Secret is back", filled), before);
 
     let account = env.install.account.within(&home.namespace);
-    let other = json!({"apiVersion": "v1", "kind": "Secret"});
-    let other = merged(other, &json!({"metadata": {"name": "other"}}));
+    let other = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "other"}});
     let path = format!("{}/other?fieldManager=test", account.path("Secret"));
     let applied = account.client.send("PATCH", &path, "application/apply-patch+yaml", other.to_string());
     assert_eq!((account.try_create(&other).code, applied.code), (403, 403));

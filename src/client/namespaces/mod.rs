@@ -1,18 +1,17 @@
 //! Which namespaces are covered, and in which mode. Both can depend on a namespace's labels.
 
+mod follow;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::StreamExt;
 use kube::core::SelectorExt;
-use kube::runtime::watcher::Event;
-use prometheus_client::metrics::gauge::Gauge;
 use serde_json::Value;
-use tokio::sync::{Notify, Semaphore, watch};
-use tokio::time::{sleep, timeout};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
 
-use super::{Api, Error, Query, SILENCE, Target};
+use super::{Api, Error, Target};
 use crate::config::{CleanupMode, Config, Mode};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
@@ -23,8 +22,6 @@ const MODE_LABEL: &str = "runner-gate.io/mode";
 /// Reads of single namespaces that may be under way at once, and how long a review waits for one.
 const READS: usize = 8;
 const READ_TIMEOUT: Duration = Duration::from_millis(500);
-/// The pause after an error of the watch doubles from the first of these to the second.
-const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(16)];
 
 /// What the labels of one namespace say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -191,56 +188,8 @@ impl Coverage {
         Some(self.labels(&timeout(READ_TIMEOUT, read).await.ok()?.ok()??))
     }
 
-    /// Follows the labels of all namespaces, for as long as the process runs. `unread` is 1 while that holds removals back.
-    pub async fn follow(self: Arc<Self>, unread: Gauge) {
-        let Some(api) = &self.api else { return };
-        let (mut pause, mut is_told) = (RETRY[0], false);
-        unread.set(1);
-        loop {
-            let started = Instant::now();
-            // Each try begins with a list, so labels count as current only once nothing can be missing.
-            let error = self.watch(api, &unread).await;
-            if started.elapsed() > RETRY[1] {
-                (pause, is_told) = (RETRY[0], false);
-            }
-            self.failed(&error, &mut is_told);
-            unread.set(i64::from(!matches!(*self.state.borrow(), State::Unlabelled)));
-            sleep(pause).await;
-            pause = (pause * 2).min(RETRY[1]);
-        }
-    }
-
-    /// Lists and then watches, until that fails.
-    async fn watch(&self, api: &Api, unread: &Gauge) -> Error {
-        let (opened, query) = (Arc::new(Notify::new()), Query::new(Kind::Namespace, "", "", ""));
-        let mut events = Box::pin(api.watch(&query, "v1", Arc::new(Semaphore::new(1)), Arc::clone(&opened)));
-        let mut listing = HashMap::new();
-        loop {
-            let event = tokio::select! {
-                biased;
-                () = opened.notified() => continue,
-                event = events.next() => event,
-                () = sleep(SILENCE) => None,
-            };
-            match event {
-                Some(Ok(Event::Init)) => listing.clear(),
-                Some(Ok(Event::InitApply(object))) => {
-                    listing.extend(object.parse().map(|object| (name_of(&object).to_owned(), self.labels(&object))));
-                }
-                Some(Ok(Event::InitDone)) => {
-                    self.listed(std::mem::take(&mut listing));
-                    unread.set(0);
-                }
-                Some(Ok(Event::Apply(object))) => _ = object.parse().map(|object| self.put(&object)),
-                Some(Ok(Event::Delete(object))) => _ = object.parse().map(|object| self.set(name_of(&object), None)),
-                Some(Err(error)) => return error,
-                None => return Error::Timeout,
-            }
-        }
-    }
-
     fn failed(&self, error: &Error, is_told: &mut bool) {
-        self.fall_behind();
+        self.set_current(false);
         if error.code() != Some(403) {
             return tracing::debug!(%error, "the watch of namespaces failed, and is tried again");
         }
@@ -268,13 +217,14 @@ impl Coverage {
         self.changes.send_replace(());
     }
 
-    fn fall_behind(&self) {
-        let was_current = self.state.send_if_modified(|state| match state {
-            State::Known { is_current, .. } => std::mem::take(is_current),
+    fn set_current(&self, now: bool) {
+        let changed = self.state.send_if_modified(|state| match state {
+            State::Known { is_current, .. } => std::mem::replace(is_current, now) != now,
             _ => false,
         });
-        if was_current {
+        if changed {
             self.changes.send_replace(());
+            self.announce_departure();
         }
     }
 
