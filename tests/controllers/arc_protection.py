@@ -77,17 +77,18 @@ def drain_waits_for_the_job(s: Scenario) -> None:
 
 @scenario(stage=21, recorded=False)
 def lost_job_is_not_protected(s: Scenario) -> None:
-    """ARC makes a deleted pod anew and keeps the job's fields. Here that happens while no replica looks."""
+    """ARC makes a vanished pod anew and keeps the job's fields. Here that happens while no replica looks."""
     lost = protected_job(s, "sleep 900")["metadata"]
+
+    def is_successor(pod: Json) -> bool:
+        return bool(pod["metadata"]["name"] == lost["name"] and pod["metadata"]["uid"] != lost["uid"])
+
     scale = ("kubectl", "-n", "runner-gate", "scale", "deployment/runner-gate")
     run(*scale, "--replicas=0")
     try:
         s.until("it is down", lambda: not s.api.call("GET", "/api/v1/namespaces/runner-gate/pods")["items"])
-        s.kubectl("delete", "pod", lost["name"])
-        s.until(
-            "the pod is made anew",
-            lambda: lost["name"] in {pod["metadata"]["name"] for pod in arc.running(s, "runner")},
-        )
+        s.kubectl("delete", "pod", lost["name"], "--grace-period=0", "--force")
+        s.until("the pod is made anew", lambda: [pod for pod in arc.running(s, "runner") if is_successor(pod)])
     finally:
         run(*scale, "--replicas=1")
     arc.queue(s, "sleep 900")
