@@ -3,7 +3,7 @@
 
 # start_prometheus CHART-DIR. The alerts wait for seconds here, in place of minutes.
 start_prometheus() {
-  sed -E 's/^( +(keep_firing_)?for:) .*/\1 4s/' "$1/files/alerts.yaml" >alerts.yaml
+  sed -E 's/^( +(keep_firing_)?for:) .*/\1 4s/; s/offset 5m/offset 4s/; s/\[[35]m\]/[6s]/' "$1/files/alerts.yaml" >alerts.yaml
   cp "$1/files/dashboard.json" .
   cat >prometheus.yaml <<END
 global: {scrape_interval: 2s, evaluation_interval: 2s}
@@ -42,11 +42,14 @@ has_data_for_every_alert_and_panel() {
   grep -o 'runner_gate_[a-z_]*' alerts.yaml | sort -u | while read -r metric; do
     was_ever "$metric" || fail "an alert reads $metric, which was never scraped"
   done
-  jq -r '.panels[].targets[].expr | gsub("\\$job"; "runner-gate") | gsub("\\$__rate_interval"; "20s")' dashboard.json | while read -r query; do
+  # No runner here takes a job or logs a version, so some panels stay empty. tests/monitoring.sh asks their queries.
+  jq -r '.panels[] | select(.title | test("Waiting jobs by|interrupted by|version") | not).targets[]?.expr
+    | gsub("\\$job"; "runner-gate") | gsub("\\$(namespace|pool)"; ".*") | gsub("\\$__(rate_interval|range)"; "20s")' dashboard.json >queries
+  while read -r query; do
     was_ever "$query" || fail "this query of the dashboard never had a result: $query"
-  done
+  done <queries
   sed -n 's/^ *- alert: //p' alerts.yaml | while read -r alert; do
     was_ever "ALERTS{alertname=\"$alert\", alertstate=\"firing\"}" || fail "no scenario made $alert fire"
   done
-  echo "     $(jq '[.panels[].targets[]] | length' dashboard.json) queries had data, and $(grep -c -- '- alert:' alerts.yaml) alerts fired"
+  echo "     $(wc -l <queries) queries had data, and $(grep -c -- '- alert:' alerts.yaml) alerts fired"
 }

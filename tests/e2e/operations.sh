@@ -75,6 +75,7 @@ metadata: {name: frozen-lease}
 spec: {policyName: frozen-lease, validationActions: [Deny]}
 END
   eventually 60 firing NoLeader
+  eventually 60 firing WritesFailing
   contains "$(pod broken '.containers[0].image = "Acme/Runner:1"' | refusal)" '[node/image-reference]'
   kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy frozen-lease >/dev/null
   eventually 60 not_firing NoLeader
