@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::*;
+use crate::model::json::Json;
 use crate::model::pod;
 use crate::rules::testing::{spec, yaml};
 
@@ -78,4 +81,27 @@ fn what_passes_or_cannot_be_seen_is_no_obstacle() {
     }
     let without_dry_run = Capacity::of_cluster(tainted(), Vec::new(), false);
     assert_eq!(check(&pod::parse(&spec("")).unwrap(), None, &without_dry_run, None), None);
+}
+
+/// `tests/controllers/node_fit.py` wrote these. Each line has a set of Nodes and NodePools, and pods with whether they were placed.
+#[test]
+fn no_pod_that_the_real_scheduler_or_karpenter_placed_is_warned_of() {
+    let (mut unplaced, mut caught) = (0, 0);
+    for line in include_str!("../../../tests/data/node-fit-verdicts.jsonl").lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let nodes = case["nodes"].items().iter().map(Candidate::node).collect();
+        let pools = case["nodePools"].items().iter().map(|pool| Candidate::node_pool(pool).unwrap()).collect();
+        let capacity = Capacity::of_cluster(nodes, pools, false);
+        for verdict in case["pods"].items() {
+            let pod: Pod = pod::parse(&json!({"spec": verdict["spec"]})).unwrap();
+            let finding = check(&pod, Some(&pod), &capacity, Some(34));
+            if verdict["placed"] == true {
+                assert_eq!(finding, None, "{verdict}");
+            } else {
+                unplaced += 1;
+                caught += usize::from(finding.is_some());
+            }
+        }
+    }
+    assert!(unplaced > 100 && caught * 100 >= unplaced * 90, "{caught} of {unplaced}");
 }
