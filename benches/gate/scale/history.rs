@@ -23,7 +23,7 @@ fn phases() -> Value {
 }
 
 fn job(pool: &str, index: usize) -> Value {
-    let age = 20 * (JOBS - index);
+    let age = 20 * (index + 1);
     let mut job = json!({
         "runner": format!("{pool}-x7k2p-runner-{index:05}"),
         "job": format!("test (ubuntu-24.04, shard {index} of {pool})"),
@@ -43,13 +43,13 @@ fn job(pool: &str, index: usize) -> Value {
 }
 
 fn episode(index: usize) -> Value {
-    let age = 30 * (EPISODES - index);
+    let age = 30 * (index + 1);
     json!({"kind": "NotReady", "cause": "ImageNotFound", "from": stamp(age + 10), "to": stamp(age)})
 }
 
 fn hour(index: usize) -> Value {
     json!({
-        "from": minutes_ago(60 * (HOURS - 1 - index)).strftime("%Y-%m-%dT%H:00:00Z").to_string(),
+        "from": minutes_ago(60 * index).strftime("%Y-%m-%dT%H:00:00Z").to_string(),
         "jobs": 100,
         "starts": ([5, 10, 30, 60, 300].map(|seconds| json!({"runners": 20, "seconds": seconds}))),
         "phases": phases(),
@@ -57,7 +57,7 @@ fn hour(index: usize) -> Value {
     })
 }
 
-/// The fields to merge into the status of this pool's report.
+/// The fields to merge into the status of this pool's report. Each list has its newest entry first.
 pub fn full(pool: &str) -> Value {
     json!({"recentJobs": list(JOBS, |index| job(pool, index)), "episodes": list(EPISODES, episode), "hours": list(HOURS, hour)})
 }
