@@ -3,6 +3,7 @@
 //! The interface is the command line. `docs/architecture.md` describes the modules.
 
 mod admission;
+mod check;
 mod cli;
 mod client;
 mod config;
@@ -20,6 +21,7 @@ mod rules;
 mod store;
 mod systems;
 mod webhook;
+mod yaml;
 
 pub use cli::run;
 

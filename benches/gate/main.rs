@@ -12,6 +12,7 @@ mod floods;
 mod growth;
 mod measure;
 mod outages;
+mod repository;
 mod scale;
 mod shapes;
 mod speed;
@@ -26,8 +27,9 @@ use measure::Targets;
 /// It is given the parts to run, which only the scale steps have. None means all.
 type Step = fn(&mut Targets, &[String]);
 
-const STEPS: [(&str, Step); 9] = [
+const STEPS: [(&str, Step); 10] = [
     ("check", |targets, _| check::run(targets)),
+    ("repository", |targets, _| repository::run(targets)),
     ("speed", |targets, _| speed::run(targets)),
     ("creation", |targets, _| creation::run(targets)),
     ("growth", |targets, _| growth::run(targets)),

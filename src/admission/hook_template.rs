@@ -8,6 +8,7 @@ use crate::model::finding::{Embedded, Finding};
 use crate::model::pod;
 use crate::rules::runner::HookFile;
 use crate::systems::{self, Template};
+use crate::yaml::{self, Dialect, Fault};
 
 /// The longest hook template that is parsed.
 const MOST_BYTES: usize = 64 << 10;
@@ -33,18 +34,22 @@ fn parse(yaml: &str) -> Result<Value, Box<Finding>> {
     if yaml.len() > MOST_BYTES {
         return Err(too_large());
     }
-    // The hooks read YAML 1.2, in which `yes` and `on` are text.
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        budget: serde_saphyr::budget! { max_nodes: MOST_NODES, max_total_scalar_bytes: 4 * MOST_BYTES },
-    };
-    let mut document: Value = serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
-        if matches!(error.without_snippet(), serde_saphyr::Error::Budget { .. }) {
+    let mut document = yaml::value(yaml, Dialect::Core, 4 * MOST_BYTES).map_err(|problem| {
+        if !matches!(problem.fault, Fault::Syntax { .. }) {
             return too_large();
         }
-        let line = error.location().map(|at| format!(", at its line {}", at.line())).unwrap_or_default();
-        fault(Rule::HookTemplate, format!("the hook template is not valid YAML{line}"), "correct it; every job fails")
+        let message = format!("the hook template is not valid YAML, at its line {}", problem.line_in(yaml));
+        fault(Rule::HookTemplate, message, "correct it; every job fails")
     })?;
+    if count_values(&document) > MOST_NODES {
+        return Err(too_large());
+    }
     pod::drop_nulls(&mut document);
     Ok(document)
+}
+
+fn count_values(value: &Value) -> usize {
+    let children =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|map| map.values()));
+    1 + children.map(count_values).sum::<usize>()
 }

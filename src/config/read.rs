@@ -1,7 +1,6 @@
 //! Reading the config file. Every key is optional; an unknown one is an error that names the nearest known one.
 
 use jiff::SignedDuration;
-use serde_json::Value;
 
 use super::key::Key;
 use super::{CleanupMode, Config, Error, FirstInstall, Mode, PRESETS, RestartPolicy, SYSTEMS, grace_class};
@@ -9,6 +8,8 @@ use crate::model::catalog::Rule;
 use crate::model::cause::Cause;
 use crate::model::finding::Severity;
 use crate::model::text;
+use crate::yaml::limits::MAX_ALIAS_BYTES;
+use crate::yaml::{self, Dialect};
 
 const TOP: &[&str] = &[
     "mode",
@@ -50,9 +51,10 @@ pub const SECTIONS: &[(&str, &[&str])] = &[
 impl Config {
     pub fn parse(yaml: &str) -> Result<Self, Error> {
         let yaml = yaml.trim_start_matches('\u{feff}');
-        let value: Option<Value> = serde_saphyr::from_str(yaml)
-            .map_err(|error| Error::Yaml(text::plain(error.to_string().lines().next().unwrap_or_default())))?;
-        let root = Key { path: String::new(), value: &value.unwrap_or_default() };
+        let value = yaml::value(yaml, Dialect::Kubectl, MAX_ALIAS_BYTES).map_err(|problem| {
+            Error::Yaml(text::plain(&format!("line {}: {}", problem.line_in(yaml), problem.fault)))
+        })?;
+        let root = Key { path: String::new(), value: &value };
         let mut config = Self::default();
         let mut cleanup_mode = None;
         for (name, key) in root.entries(TOP)? {

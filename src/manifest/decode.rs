@@ -1,6 +1,9 @@
-//! From bytes to text, as kubectl does it.
+//! From bytes to text, as kubectl does it, and back.
 
-use super::{Fault, MAX_BYTES};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+
+use crate::yaml::Fault;
+use crate::yaml::limits::MAX_BYTES;
 
 /// The text of a file, without a byte-order mark and with `\n` for every kind of line end.
 ///
@@ -9,11 +12,35 @@ pub fn text(bytes: &[u8]) -> Result<String, Fault> {
     if bytes.len() > MAX_BYTES {
         return Err(Fault::TooLarge);
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let (text, ..) = UTF_8.decode(bytes);
     if text.contains('\0') {
         return Err(Fault::Binary);
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// A file as it was saved, in a form that edits apply to.
+pub struct Saved {
+    /// With its byte-order mark, its line ends and any invalid bytes.
+    pub utf8: Vec<u8>,
+    encoding: &'static Encoding,
+}
+
+impl Saved {
+    pub fn read(bytes: &[u8]) -> Self {
+        let encoding = Encoding::for_bom(bytes).map_or(UTF_8, |(encoding, _)| encoding);
+        let decoded = || encoding.decode_without_bom_handling(bytes).0.into_owned().into();
+        Self { utf8: if encoding == UTF_8 { bytes.to_vec() } else { decoded() }, encoding }
+    }
+
+    /// The file in its own encoding. `encoding_rs` writes no UTF-16.
+    pub fn bytes(&self) -> Vec<u8> {
+        if self.encoding == UTF_8 {
+            return self.utf8.clone();
+        }
+        let unit = if self.encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+        String::from_utf8_lossy(&self.utf8).encode_utf16().flat_map(unit).collect()
+    }
 }
 
 #[cfg(test)]

@@ -2,17 +2,24 @@
 
 use serde::de::IgnoredAny;
 
-use super::{Fault, Node, Problem, Span, yaml};
 use crate::model::text;
 use crate::systems::chart;
+use crate::yaml::limits::MAX_ALIAS_BYTES;
+use crate::yaml::{Dialect, Fault, Node, Problem, Span, tree};
 
 /// The documents that are not empty.
-pub fn read(text: &str) -> impl Iterator<Item = Result<Node, Problem>> {
-    let mut alias_bytes = 0;
-    sections(text).flat_map(move |section| match read_section(text, &section, &mut alias_bytes) {
+pub fn read(text: &str) -> impl Iterator<Item = Result<Node, Problem>> + use<> {
+    read_counted(text).0.into_iter()
+}
+
+/// The same, and the number of bytes that their aliases expand to.
+pub fn read_counted(text: &str) -> (Vec<Result<Node, Problem>>, usize) {
+    let mut alias_budget = MAX_ALIAS_BYTES;
+    let documents = sections(text).flat_map(|section| match read_section(text, &section, &mut alias_budget) {
         Ok(roots) => roots.into_iter().filter(|root| !root.is_null()).map(Ok).collect(),
         Err(problem) => vec![Err(explain(problem, text, &section))],
-    })
+    });
+    (documents.collect(), MAX_ALIAS_BYTES - alias_budget)
 }
 
 /// Splits by lines before parsing, as kubectl does, so that a syntax error spoils one document only.
@@ -35,13 +42,14 @@ fn sections(text: &str) -> impl Iterator<Item = Span> {
         .scan(0, |start, separator| Some(std::mem::replace(start, separator.end)..separator.start))
 }
 
-fn read_section(text: &str, section: &Span, alias_bytes: &mut usize) -> Result<Vec<Node>, Problem> {
+fn read_section(text: &str, section: &Span, alias_budget: &mut usize) -> Result<Vec<Node>, Problem> {
     let content = &text[section.clone()];
     let is_json = content.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
     let json_problem = match is_json.then(|| json_values(text, section)) {
         // JSON is YAML too, and the YAML parser knows the place of each value.
         Some(Ok(values)) => {
-            let roots: Result<Vec<_>, _> = values.into_iter().map(|at| yaml::parse(text, at, alias_bytes)).collect();
+            let roots: Result<Vec<_>, _> =
+                values.into_iter().map(|at| tree::parse(text, at, Dialect::Kubectl, alias_budget)).collect();
             return roots.map(|roots| roots.concat());
         }
         Some(Err(problem)) => Some(problem),
@@ -52,15 +60,15 @@ fn read_section(text: &str, section: &Span, alias_bytes: &mut usize) -> Result<V
             let cause = format!("it holds a control character (U+{:04X})", u32::from(c));
             Err(Fault::yaml(cause, "remove it").at(section.start + at..section.start + at + c.len_utf8()))
         }
-        None => yaml::parse(text, section.clone(), alias_bytes)
-            .or_else(|problem| with_alias_keys(content, section.start, alias_bytes).unwrap_or(Err(problem))),
+        None => tree::parse(text, section.clone(), Dialect::Kubectl, alias_budget)
+            .or_else(|problem| with_alias_keys(content, section.start, alias_budget).unwrap_or(Err(problem))),
     };
     roots.map_err(|problem| json_problem.filter(|_| matches!(problem.fault, Fault::Syntax { .. })).unwrap_or(problem))
 }
 
 /// kubectl reads `*name: value` as a key, where YAML 1.2 takes the colon for a part of the name and needs a space
 /// before it. `None` if `content`, which begins at `offset` of its file, has no such key.
-fn with_alias_keys(content: &str, offset: usize, alias_bytes: &mut usize) -> Option<Result<Vec<Node>, Problem>> {
+fn with_alias_keys(content: &str, offset: usize, alias_budget: &mut usize) -> Option<Result<Vec<Node>, Problem>> {
     let (mut spaced, mut insertions) = (String::with_capacity(content.len()), Vec::new());
     for line in content.split_inclusive('\n') {
         let alias = line.trim_start_matches([' ', '-']).strip_prefix('*');
@@ -74,7 +82,7 @@ fn with_alias_keys(content: &str, offset: usize, alias_bytes: &mut usize) -> Opt
     }
     let written = |at: usize| offset + at - insertions.partition_point(|space| *space < at);
     let place = |span: &Span| written(span.start)..written(span.end);
-    (!insertions.is_empty()).then(|| match yaml::parse(&spaced, 0..spaced.len(), alias_bytes) {
+    (!insertions.is_empty()).then(|| match tree::parse(&spaced, 0..spaced.len(), Dialect::Kubectl, alias_budget) {
         Ok(roots) => Ok(roots.iter().map(|root| root.relocated(&place)).collect()),
         Err(problem) => Err(Problem { span: place(&problem.span), ..problem }),
     })

@@ -1,13 +1,14 @@
 //! The files of one run. Each has a range of offsets of its own, so a span names its file, and one tree can hold
 //! values from several.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use super::placeholder::{self, Parsed};
 use super::{Node, Problem, Source, Span};
+use crate::model::text;
 
 /// How a file came to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,12 @@ pub enum Provenance {
     Found,
     /// Another file names it.
     Referenced,
+    /// One of the user's tools made it.
+    Rendered,
 }
+
+/// What the aliases of all files together may expand to.
+pub const MAX_RUN_ALIAS_BYTES: usize = 32 << 20;
 
 #[derive(Debug)]
 pub struct File {
@@ -33,8 +39,9 @@ pub struct File {
 }
 
 impl File {
-    pub fn parse(&self) -> Parsed {
-        placeholder::parse(self.source.text()).relocated(&|span| self.start + span.start..self.start + span.end)
+    /// The text of a span.
+    pub fn text_of(&self, span: &Span) -> &str {
+        self.source.text().get(self.local(span)).unwrap_or_default()
     }
 
     pub fn folder(&self) -> &Path {
@@ -49,22 +56,68 @@ impl File {
 
 /// Whether a file's ending says that Terraform, helmfile, Jinja or a script fills it in.
 pub fn is_named_as_template(path: &Path) -> bool {
-    let endings = ["tpl", "tftpl", "tmpl", "gotmpl", "template", "j2", "jinja"];
+    let endings = ["tpl", "tftpl", "tmpl", "gotmpl", "template", "j2", "jinja", "jinja2", "envsubst"];
     path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
 }
 
-/// Gives the name and the text of a file that another one names, if it exists and may be read.
-pub type Opener<'a> = &'a dyn Fn(&Path) -> Option<(String, Source)>;
+/// What lies at a path that a file names.
+pub enum Opened {
+    /// Its name and its text.
+    File(String, Source),
+    Missing,
+    /// It is a folder or no text, or may not be read.
+    Withheld,
+}
+
+pub type Opener<'a> = &'a dyn Fn(&Path) -> Opened;
 
 pub struct Files<'a> {
     all: RefCell<Vec<Rc<File>>>,
     by_path: RefCell<HashMap<PathBuf, Option<Rc<File>>>>,
+    missing: RefCell<HashSet<PathBuf>>,
+    /// Many releases and overlays may share one file or string. Each is known by its offset and its text's digest.
+    parsed: RefCell<HashMap<(usize, String), Parsed>>,
+    alias_bytes: Cell<usize>,
     opener: Opener<'a>,
 }
 
 impl<'a> Files<'a> {
     pub fn new(opener: Opener<'a>) -> Self {
-        Self { all: RefCell::default(), by_path: RefCell::default(), opener }
+        let (all, by_path, missing, parsed, alias_bytes) = Default::default();
+        Self { all, by_path, missing, parsed, alias_bytes, opener }
+    }
+
+    /// Whether the run is past [`MAX_RUN_ALIAS_BYTES`]. From then on, every text reads as empty.
+    pub fn has_too_many_aliases(&self) -> bool {
+        self.alias_bytes.get() > MAX_RUN_ALIAS_BYTES
+    }
+
+    fn parse_text(&self, text: &str, place: &impl Fn(&Span) -> Span) -> Parsed {
+        if self.has_too_many_aliases() {
+            return Parsed::default();
+        }
+        let parsed = placeholder::parse(text);
+        self.alias_bytes.set(self.alias_bytes.get() + parsed.alias_bytes);
+        parsed.relocated(place)
+    }
+
+    /// The documents of a file, of which nothing is kept here.
+    pub fn parse_once(&self, file: &File) -> Parsed {
+        self.parse_text(file.source.text(), &|span| file.start + span.start..file.start + span.end)
+    }
+
+    pub fn parse(&self, file: &File) -> Parsed {
+        self.parsed.borrow_mut().entry((file.start, String::new())).or_insert_with(|| self.parse_once(file)).clone()
+    }
+
+    /// The first document of a file.
+    pub fn root(&self, file: &File) -> Option<Node> {
+        self.parse(file).documents.into_iter().next()?.ok()
+    }
+
+    /// Whether there is certainly nothing at `path`.
+    pub fn is_missing(&self, path: &Path) -> bool {
+        self.open(path).is_none() && self.missing.borrow().contains(&normalized(path))
     }
 
     pub fn add(&self, name: String, path: PathBuf, provenance: Provenance, source: Source) -> Rc<File> {
@@ -83,11 +136,13 @@ impl<'a> Files<'a> {
         if let Some(known) = self.by_path.borrow().get(&path) {
             return known.clone();
         }
-        let Some((name, source)) = (self.opener)(&path) else {
-            self.by_path.borrow_mut().insert(path, None);
-            return None;
-        };
-        Some(self.add(name, path, Provenance::Referenced, source))
+        match (self.opener)(&path) {
+            Opened::File(name, source) => return Some(self.add(name, path, Provenance::Referenced, source)),
+            Opened::Missing => _ = self.missing.borrow_mut().insert(path.clone()),
+            Opened::Withheld => {}
+        }
+        self.by_path.borrow_mut().insert(path, None);
+        None
     }
 
     /// The file at a path that starts at the top of the repository which holds `from`.
@@ -114,7 +169,8 @@ impl<'a> Files<'a> {
             };
             outer(span.start)..outer(span.end)
         };
-        placeholder::parse(inner).relocated(&place)
+        let key = (string.span.start, text::digest(inner));
+        self.parsed.borrow_mut().entry(key).or_insert_with(|| self.parse_text(inner, &place)).clone()
     }
 }
 
@@ -178,13 +234,13 @@ mod tests {
             ("&anchor |\n    a:\n      b: here\n      c: {{ .x }}\nafter: 1", (3, 10)),
             ("\"a:\\n  b: here\"", (1, 7)),
         ] {
-            let files = Files::new(&|_| None);
+            let files = Files::new(&|_| Opened::Missing);
             let add = |text: &str| {
                 files.add(String::new(), text.into(), Provenance::Named, Source::decode(text.as_bytes()).unwrap())
             };
             add("first: file");
             let file = add(&format!("text: {string}").replace("c: {{", "minRunners: {{"));
-            let root = file.parse().documents.remove(0).unwrap();
+            let root = files.root(&file).unwrap();
             let inner = files.parse_string(root.get("text").unwrap()).documents.remove(0).unwrap();
             let span = inner.locate(&FieldPath::parse("a.b"));
             let place = files.holding(&span).source.place(&file.local(&span));

@@ -2,20 +2,23 @@
 
 use serde_json::Value;
 
-use super::node::Data;
-use super::{Node, Span, scalar, secrets};
+use super::{safety, secrets};
 use crate::model::catalog::Rule;
 use crate::model::field::Step;
 use crate::model::finding::Finding;
+use crate::yaml::node::Data;
+use crate::yaml::{Node, Span, scalar};
 
 #[derive(Clone, Debug)]
 pub struct Located {
     pub finding: Finding,
     pub span: Span,
     /// The key or scalar that the finding is about, if `span` is its place and nothing else depends on it.
-    written: Option<Value>,
+    pub written: Option<Value>,
     /// The value must not be shown.
     pub is_secret: bool,
+    /// What was written cannot work, and the replacement is the one thing that can be meant.
+    pub is_safe: bool,
 }
 
 impl Located {
@@ -34,7 +37,8 @@ impl Located {
             _ => None,
         };
         let is_secret = secrets::is_at(root, &finding.field);
-        Self { finding, span, written, is_secret }
+        let is_safe = written.as_ref().is_some_and(|written| safety::is_safe(&finding, written, root));
+        Self { finding, span, written, is_secret, is_safe }
     }
 
     /// What to put in place of `text`, which is what the file has at [`Self::span`]. The style of quotes stays.

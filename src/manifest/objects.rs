@@ -1,7 +1,7 @@
 //! A document to the Kubernetes objects in it.
 
-use super::node::Data;
-use super::{Fault, Node, Problem};
+use crate::yaml::node::Data;
+use crate::yaml::{Fault, Node, Problem};
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -14,6 +14,20 @@ impl Object {
     /// The API group, which is empty for Pods.
     pub fn group(&self) -> &str {
         self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && self.group() == group
+    }
+
+    /// Whether objects of this kind install Helm charts.
+    pub fn may_install(&self) -> bool {
+        matches!(
+            (self.group(), self.kind.as_str()),
+            ("helm.toolkit.fluxcd.io", "HelmRelease")
+                | ("argoproj.io", "Application" | "ApplicationSet")
+                | ("helm.cattle.io", "HelmChart")
+        )
     }
 
     pub fn is_review(&self) -> bool {

@@ -30,29 +30,32 @@ fn asks_to_be_replaced(text: &str) -> bool {
 }
 
 /// The documents of a text.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Parsed {
     pub documents: Vec<Result<Node, Problem>>,
     /// The text parses only with its placeholders masked. This is what is wrong with it as it stands.
     pub template: Option<Problem>,
     /// Conditions, loops or included text were left out.
     pub has_gaps: bool,
+    /// What its aliases expand to.
+    pub alias_bytes: usize,
 }
 
 /// Parses `text`. If placeholders keep it from parsing and it may define a scale set, it is parsed without them.
 pub fn parse(text: &str) -> Parsed {
-    let documents: Vec<_> = documents::read(text).collect();
+    let (documents, alias_bytes) = documents::read_counted(text);
     let is_syntax = |problem: &&Problem| matches!(problem.fault, Fault::Syntax { .. } | Fault::Template);
     let problem = documents.iter().find_map(|document| document.as_ref().err().filter(is_syntax));
     let may_be_values = || chart::is_mentioned_in(text) || text.contains("name: runner");
     if let Some(problem) = problem.filter(|_| may_be_values()) {
         let (masked, has_gaps) = mask(text);
-        if let Ok(roots) = documents::read(&masked).collect::<Result<Vec<_>, _>>() {
+        let (documents, alias_bytes) = documents::read_counted(&masked);
+        if documents.iter().all(Result::is_ok) {
             let template = Some(Problem { fault: Fault::Template, ..problem.clone() });
-            return Parsed { documents: roots.into_iter().map(Ok).collect(), template, has_gaps };
+            return Parsed { documents, template, has_gaps, alias_bytes };
         }
     }
-    Parsed { documents, ..Parsed::default() }
+    Parsed { documents, alias_bytes, ..Parsed::default() }
 }
 
 /// The text with every byte in its place, but with `__XX__` for each placeholder, and blanks for the lines of template

@@ -57,6 +57,11 @@ impl Source {
         })
     }
 
+    /// The line of an offset, which counts from 1.
+    pub fn line_of(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|line_start| *line_start <= offset)
+    }
+
     /// The offset and the text of a line, which counts from 1.
     pub fn line(&self, line: usize) -> (usize, &str) {
         let start = self.line_starts[line - 1];
@@ -66,7 +71,7 @@ impl Source {
     fn place_with(&self, span: &Span, excerpt: impl Fn(&str, &str, &str) -> (String, Range<usize>)) -> Place {
         // A fault at the very end belongs to the last line that holds anything.
         let start = self.text.floor_char_boundary(span.start.min(self.text.trim_end().len()));
-        let line = self.line_starts.partition_point(|line_start| *line_start <= start);
+        let line = self.line_of(start);
         let line_start = self.line_starts[line - 1];
         let line_end = self.line_starts.get(line).map_or(self.text.len(), |next| next - 1);
         let end = self.text.floor_char_boundary(span.end.clamp(start, line_end));

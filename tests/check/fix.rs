@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::releases::RELEASE;
-use super::{Scratch, folder, run, run_in};
+use super::values::HEAD;
+use super::{RUNNERS, Scratch, folder, run, run_in};
 use crate::support::read;
 
 const BROKEN: &str = "# Café: keep this.
@@ -108,4 +109,80 @@ fn sarif_carries_the_fixes_and_doubles_braces() {
     let replacement = json!({"deletedRegion": {"startLine": 2, "startColumn": 1, "endColumn": 10}, "insertedContent": {"text": "minRunners"}});
     assert_eq!(results[0]["fixes"][0]["artifactChanges"][0]["replacements"], json!([replacement]));
     assert!(results[1]["message"]["text"].as_str().unwrap().contains("\"{{0}}\"") && results[1].get("fixes").is_none());
+}
+
+fn with_mount(name: &str, volume: &str) -> String {
+    let runner = format!("{{name: runner, image: a, volumeMounts: [{{name: {name}, mountPath: /c}}]}}");
+    format!("{HEAD}template:\n  spec:\n    containers: [{runner}]\n    volumes: [{volume}]\n")
+}
+
+#[test]
+fn a_guess_needs_unsafe_fixes() {
+    let cores = format!(
+        "{HEAD}template: {{spec: {{containers: [{{name: runner, image: a, resources: {{requests: {{cpu: '150'}}}}}}]}}}}"
+    );
+    for (values, guess) in [
+        (with_mount("cache-2", "{name: cache-1, emptyDir: {}}"), "name: cache-1, mountPath"),
+        (with_mount("cetrs", "{name: certs, secret: {secretName: a}}"), "name: certs, mountPath"),
+        (with_mount("dokcer", "{name: docker, hostPath: {path: /a}}"), "name: docker, mountPath"),
+        (cores, "150m"),
+    ] {
+        let dir = folder(&[("values.yaml", &values)]);
+        let run = run_in(&dir, "check --fix .", "");
+        assert!(read(&dir.join("values.yaml")) == values && run.err.contains("--unsafe-fixes"), "{values}");
+        assert_eq!(run_in(&dir, "check . -o json", "").json()["findings"][0]["edit"], "unsafe");
+        assert!(!run_in(&dir, "check . -o sarif", "").out.contains("artifactChanges"));
+        assert_eq!(run_in(&dir, "check --fix --unsafe-fixes --strict .", "").code, 0);
+        assert!(read(&dir.join("values.yaml")).contains(guess));
+    }
+}
+
+#[test]
+fn a_fix_that_breaks_another_overlay_is_not_made_even_if_that_is_no_argument() {
+    let base = RUNNERS.replace("wrok", "work").replace("          limits:\n            memory: 4Gi\n", "");
+    let renames = "resources: [../base]\npatches:\n- target: {kind: AutoscalingRunnerSet}\n  \
+                   patch: '[{op: replace, path: /spec/template/spec/volumes/0/name, value: wrok}]'";
+    let dir = folder(&[
+        (".git/HEAD", ""),
+        ("base/kustomization.yaml", "resources: [pool.yaml]"),
+        ("base/pool.yaml", &base),
+        ("dev/kustomization.yaml", "resources: [../base]"),
+        ("prod/kustomization.yaml", renames),
+        ("prod/values.yaml", &format!("{HEAD}minRunner: 1")),
+    ]);
+    let run = run_in(&dir, "check --fix --unsafe-fixes base prod", "");
+    assert!(
+        run.code == 1 && run.err.contains("would bring new findings") && !run.err.contains("pool.yaml: fixed"),
+        "{}",
+        run.err
+    );
+    assert_eq!(read(&dir.join("base/pool.yaml")), base);
+    assert!(read(&dir.join("prod/values.yaml")).ends_with("minRunners: 1"), "a harmless fix beside it is made");
+}
+
+#[test]
+fn what_sops_has_signed_and_what_lies_outside_the_repository_stay_as_they_are() {
+    let (signed, values) = (r#"{"maxRunners": "3", "sops": {"mac": "ENC[a]"}}"#, format!("{HEAD}minRunner: 1"));
+    let dir = folder(&[("repository/.git/HEAD", ""), ("repository/signed.json", signed), ("outside.yaml", &values)]);
+    std::os::unix::fs::symlink("../outside.yaml", dir.join("repository/link.yaml")).unwrap();
+    for arguments in ["repository", "repository/link.yaml"] {
+        let run = run_in(&dir, &format!("check --fix --unsafe-fixes {arguments}"), "");
+        assert!(run.err.contains("1 finding with a fix stayed"), "{}", run.err);
+    }
+    assert_eq!((read(&dir.join("repository/signed.json")).as_str(), read(&dir.join("outside.yaml"))), (signed, values));
+}
+
+#[test]
+fn the_whole_run_is_bounded() {
+    let dir = Scratch::new();
+    let aliases = format!("a: &a {}\nb: [{}]", "x".repeat(70_000), ["*a"; 100].join(", "));
+    for index in 0..8 {
+        dir.write(&format!("{index}.yaml"), format!("{HEAD}x-{aliases}"));
+    }
+    let run = run_in(&dir, "check .", "");
+    assert!(
+        run.code == 2 && run.err.contains("all files together expand to more than the limit of 32 MiB"),
+        "{}",
+        run.err
+    );
 }

@@ -20,6 +20,7 @@ fn helm_charts_lay_inline_values_over_their_file() {
   valuesFile: values.yaml
   valuesInline:
     minRunners: 5
+    controllerServiceAccount: {name: arc, namespace: arc}
 ";
     let run = check_folder(&[
         ("kustomization.yaml", kustomization),
@@ -31,14 +32,15 @@ fn helm_charts_lay_inline_values_over_their_file() {
 #[test]
 fn a_base_is_checked_as_its_overlay_leaves_it() {
     let base = RELEASE.replace("    githubConfigSecret: gh\n", "    minRunners: 5\n");
-    let patch = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: linux},\n spec: {values: {githubConfigSecret: gh, maxRunners: 2}}}";
+    let patch = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: linux, namespace: ci},\n spec: {values: {githubConfigSecret: gh, maxRunners: 2}}}";
     let run = check_folder(&[BASE, ("base/pool.yaml", &base), OVERLAY, ("prod/patch.yaml", patch)]);
     assert_eq!((run.places(), run.counts()), (vec!["base/pool.yaml:8 chart/refused!".to_owned()], (1, 2)));
 }
 
 #[test]
 fn a_misspelt_container_in_a_patch_gets_its_spelling() {
-    let patch = "apiVersion: actions.github.com/v1alpha1\nkind: AutoscalingRunnerSet\nmetadata: {name: linux}
+    let patch =
+        "apiVersion: actions.github.com/v1alpha1\nkind: AutoscalingRunnerSet\nmetadata: {name: linux, namespace: ci}
 spec: {template: {spec: {containers: [{name: runer, tty: true}]}}}";
     let run = check_folder(&[BASE, ("base/pool.yaml", &clean_pool()), OVERLAY, ("prod/patch.yaml", patch)]);
     let report = run.json();

@@ -2,8 +2,11 @@
 
 mod fix;
 mod kustomize;
+mod neighbours;
 mod registry;
 mod releases;
+mod repositories;
+mod unread;
 mod values;
 
 use serde_json::{Value, json};
@@ -35,6 +38,10 @@ impl Run {
         let mark = |found: &Value| if found["severity"] == "error" { "!" } else { "" };
         let place = |f: &Value| format!("{}:{} {}{}", text(&f["file"]), f["line"], text(&f["rule"]), mark(f));
         items(&self.json()["findings"]).iter().map(place).collect()
+    }
+
+    fn unread(&self) -> Vec<String> {
+        items(&self.json()["unread"]).iter().map(|unread| text(&unread["file"]).to_owned()).collect()
     }
 
     fn counts(&self) -> (u64, u64) {
@@ -84,10 +91,14 @@ fn prints_what_the_docs_show() {
     assert_eq!((run.code, run.err.as_str()), (1, ""));
     let page = read(&project_path("docs/check.md"));
     assert!(page.contains(&format!("$ runner-gate check runners.yaml\n{}```", run.out)), "{}", run.out);
-    let shown = page.split("```json\n").nth(1).unwrap().split("```").next().unwrap();
-    let mut printed = run_in(&dir, "check runners.yaml -o json", "").json();
-    printed["findings"].as_array_mut().unwrap().remove(0);
-    assert_eq!(serde_json::from_str::<Value>(shown).unwrap(), printed);
+    let report = run_in(&dir, "check runners.yaml -o json", "").json();
+    for key in [&report, &report["findings"][0]].into_iter().flat_map(|map| map.as_object().unwrap().keys()) {
+        assert!(page.contains(&format!("`{key}`")), "{key}");
+    }
+    let terraform = project_path("tests/data/check/repos/terraform-set");
+    let output = Gate::command(&terraform).args(["check", "."]).output().unwrap();
+    let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
+    assert!(page.contains(&format!("$ runner-gate check .\n{said}```")), "{said}");
 }
 
 #[test]

@@ -143,3 +143,48 @@ fn a_registry_that_cannot_be_reached_is_a_note() {
     let Run { code, err, .. } = super::run("check --registry --strict -", input);
     assert!(code == 0 && err.contains("ci/runner:1 is not checked") && err.contains("cannot be reached"), "{err}");
 }
+
+/// A registry that asks for a token, answers for that with `token_status`, and serves its config through a redirect.
+fn registry_with_tokens(token_status: u16) -> String {
+    use std::io::{BufRead, BufReader, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let challenge = format!("WWW-Authenticate: Bearer realm=\"http://{address}/token\",service=\"test\"\r\n");
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let mut reader = BufReader::new(&stream);
+            if !reader.fill_buf().is_ok_and(|start| start.starts_with(b"GET")) {
+                continue;
+            }
+            let head =
+                reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            let platform = json!({"os": "linux", "architecture": "aarch64", "config": {"Cmd": ["run"]}});
+            let (status, header, body) = match head.split(' ').nth(1).unwrap() {
+                "/token?scope=repository%3Arunner%3Apull&service=test" => (token_status, "", json!({"token": "t"})),
+                _ if !head.contains("Bearer t") => (401, challenge.as_str(), json!({})),
+                "/v2/runner/manifests/1" => {
+                    (200, "", json!({"manifests": [{"digest": "sha256:a", "platform": platform}]}))
+                }
+                "/v2/runner/manifests/sha256:a" => (200, "", json!({"config": {"digest": "sha256:b"}})),
+                "/v2/runner/blobs/sha256:b" => (307, "Location: /storage\r\n", json!({})),
+                _ => (200, "", platform),
+            };
+            write!(stream, "HTTP/1.1 {status} X\r\n{header}Connection: close\r\n\r\n{body}").unwrap();
+        }
+    });
+    address
+}
+
+#[test]
+fn follows_a_token_service_and_knows_other_names_of_an_architecture() {
+    let check = |address: &str, architecture: &str| {
+        let selector = format!("nodeSelector: {{kubernetes.io/arch: {architecture}}}");
+        super::run("check --registry - -o json", values(&format!("{address}/runner:1"), &selector))
+    };
+    let address = registry_with_tokens(200);
+    let on_arm = check(&address, "arm64");
+    assert_eq!((on_arm.code, on_arm.err.as_str()), (0, ""));
+    assert_eq!(check(&address, "amd64").places(), ["<stdin>:5 registry/platform!"]);
+    let limited = check(&registry_with_tokens(429), "arm64").err;
+    assert!(limited.contains("limits the rate") && !limited.contains("credentials"), "{limited}");
+}

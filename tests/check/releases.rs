@@ -12,6 +12,7 @@ spec:
     githubConfigUrl: https://github.com/acme
     githubConfigSecret: gh
 ";
+pub const ACCOUNT: &str = "controllerServiceAccount: {name: arc, namespace: arc}";
 const MOUNT: &str =
     "    template: {spec: {containers: [{name: runner, image: a, volumeMounts: [{name: cache, mountPath: /c}]}]}}\n";
 const COMMON: &str = "apiVersion: v1
@@ -24,7 +25,7 @@ data:
       spec:
         volumes: [{name: cache, emptyDir: {medium: RAM}}]
 ";
-const APPLICATION: &str = "apiVersion: argoproj.io/v1alpha1
+pub const APPLICATION: &str = "apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata: {name: linux}
 spec:
@@ -107,7 +108,7 @@ fn an_application_lays_files_values_and_parameters_over_each_other() {
       - {name: template.spec.nodeSelector.example\\.com/pool, value: ci}
 ";
     let file = format!(
-        "{HEAD}maxRunners: 9\ntemplate: {{spec: {{dnsPolicy: x, containers: [{{name: runner, image: good}}]}}}}"
+        "{HEAD}maxRunners: 9\ntemplate: {{spec: {{dnsPolicy: x, containers: [{{name: runner, image: good}}]}}}}\n{ACCOUNT}"
     );
     let dir = folder(&[("apps/linux.yaml", &format!("{APPLICATION}{helm}")), ("pools/linux.yaml", &file)]);
     let expected = [
@@ -124,8 +125,8 @@ fn an_application_lays_files_values_and_parameters_over_each_other() {
 
 #[test]
 fn a_values_object_replaces_the_values_string() {
-    let helm = "      values: 'minRunners: 1'\n      valuesObject: {githubConfigUrl: 'https://github.com/acme', githubConfigSecret: gh}";
-    assert_eq!(check(format!("{APPLICATION}{helm}")).places(), ["<stdin>:10 chart/dropped"]);
+    let helm = "      values: 'minRunners: 1'\n      valuesObject: {githubConfigUrl: 'https://github.com/acme', githubConfigSecret: gh,";
+    assert_eq!(check(format!("{APPLICATION}{helm} {ACCOUNT}}}")).places(), ["<stdin>:10 chart/dropped"]);
 }
 
 #[test]

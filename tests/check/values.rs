@@ -199,7 +199,7 @@ fn a_folders_templates_are_read_if_they_configure_a_scale_set() {
         ("other.j2", "apiVersion: a: b\n# githubConfigUrl: c"),
     ]);
     assert_eq!((run.code, run.places()), (0, vec!["values.yaml.tftpl:2 api/unknown-field".to_owned()]));
-    assert!(run.err.contains("script.tpl: not checked") && !run.err.contains("other.j2"), "{}", run.err);
+    assert!(run.err.contains("not read: script.tpl") && !run.err.contains("other.j2"), "{}", run.err);
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn values_for_another_chart_are_named_and_not_judged() {
     let values = format!("{HEAD}flavours: [small]");
     let run = check_folder(&[("Chart.yaml", "apiVersion: v2\nname: own"), ("values.yaml", &values)]);
     assert_eq!((run.code, run.counts()), (0, (0, 0)));
-    assert!(run.err.contains("values.yaml: not checked: it seems to configure a scale set"), "{}", run.err);
+    assert!(run.err.contains("not read: values.yaml: it seems to configure a scale set"), "{}", run.err);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! GitHub Actions' workflow commands, which become annotations on a pull request.
 
-use super::inputs::STDIN;
-use super::report::{Report, disarm};
+use super::escape::disarm;
+use crate::check::report::Report;
 use crate::manifest::Place;
 
 pub fn render(report: &Report) -> String {
@@ -14,11 +14,16 @@ pub fn render(report: &Report) -> String {
         command("error", "runner-gate", failure.file.as_deref(), failure.place.as_ref(), &message)
     });
     let notes = report.notes.iter().map(|note| command("notice", "runner-gate", None, None, note));
-    findings.chain(failures).chain(notes).collect()
+    let unread = report
+        .unread
+        .iter()
+        .map(|(file, unread)| command("warning", "runner-gate", Some(file), None, &unread.sentence()));
+    findings.chain(failures).chain(unread).chain(notes).collect()
 }
 
 fn command(level: &str, title: &str, file: Option<&str>, place: Option<&Place>, message: &str) -> String {
-    let position = match (file.filter(|file| *file != STDIN), place) {
+    // Standard input and the output of a tool have names in angle brackets.
+    let position = match (file.filter(|file| !file.starts_with('<')), place) {
         (Some(file), Some(Place { line, column, end_column, .. })) => {
             format!("file={},line={line},col={column},endColumn={end_column},", property(file))
         }

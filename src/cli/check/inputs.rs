@@ -1,38 +1,32 @@
 //! From arguments to files and their bytes.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::report::Failure;
-use crate::manifest::files::{Provenance, is_named_as_template, normalized};
-use crate::manifest::{MAX_BYTES, Source};
+use glob::Pattern;
+
+use crate::check::inputs::{self, Form, Input, Inputs, MAX_RUN_BYTES, STDIN};
+use crate::check::report::Failure;
+use crate::manifest::Source;
+use crate::manifest::files::{Opened, Provenance, normalized};
 use crate::model::text;
-use crate::systems::chart;
+use crate::yaml::limits::MAX_BYTES;
 
-pub const STDIN: &str = "<stdin>";
+/// How much of a program or a hidden file is searched for signs of a pool.
+const SEARCHED_BYTES: usize = 2 << 20;
 
-pub struct Input {
-    /// Absolute. Standard input counts as a file in the working directory.
-    pub path: PathBuf,
-    pub name: String,
-    pub provenance: Provenance,
-    /// The positions in [`Inputs::arguments`] of those that stand for it.
-    pub arguments: Vec<usize>,
-    pub bytes: Vec<u8>,
-}
-
-#[derive(Default)]
-pub struct Inputs {
-    pub files: Vec<Input>,
-    /// The arguments that could be read, as the output shows them.
-    pub arguments: Vec<String>,
-    /// The values files that are layers of one release, as positions in `files`.
-    pub layers: Vec<usize>,
-    pub failures: Vec<Failure>,
-    /// The folders in which a file that is only referred to may lie.
+#[derive(Clone, Default)]
+pub struct Reader {
+    pub inputs: Inputs,
+    excluded: Vec<Pattern>,
+    /// The real paths of [`Inputs::tops`]. A file that is only referred to, or linked to, must lie in one of them.
     roots: Vec<PathBuf>,
-    positions: std::collections::HashMap<PathBuf, usize>,
+    /// The folders that were arguments.
+    folders: Vec<PathBuf>,
+    positions: HashMap<PathBuf, usize>,
+    size: usize,
 }
 
 /// A path as the output shows it.
@@ -48,22 +42,22 @@ fn absolute(path: &Path) -> PathBuf {
     normalized(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
 }
 
-impl Inputs {
-    pub fn read(arguments: &[PathBuf], layers: &[PathBuf]) -> Self {
-        let mut inputs = Self::default();
+impl Reader {
+    pub fn read(arguments: &[PathBuf], layers: &[PathBuf], excluded: &[Pattern]) -> Self {
+        let mut reader = Self { excluded: excluded.to_vec(), ..Self::default() };
         for argument in arguments {
-            let (failures, is_folder) = (inputs.failures.len(), argument != "-" && argument.is_dir());
-            let mut paths = Vec::new();
-            if is_folder {
-                inputs.walk(argument, &mut paths);
-                paths.sort();
+            let (failures, is_folder) = (reader.inputs.failures.len(), argument != "-" && argument.is_dir());
+            reader.allow(argument, is_folder);
+            let read = if is_folder {
+                reader.folders.push(absolute(argument));
+                reader.search(argument)
+            } else if reader.is_excluded(&absolute(argument)) {
+                continue;
             } else {
-                paths.push(argument.clone());
-            }
-            let provenance = if is_folder { Provenance::Found } else { Provenance::Named };
-            let read: Vec<usize> = paths.iter().filter_map(|path| inputs.add(path, provenance)).collect();
-            inputs.allow(argument, is_folder);
-            if inputs.failures.len() == failures {
+                reader.add_named(argument).into_iter().collect()
+            };
+            if reader.inputs.failures.len() == failures {
+                let inputs = &mut reader.inputs;
                 for file in read {
                     inputs.files[file].arguments.push(inputs.arguments.len());
                 }
@@ -71,50 +65,151 @@ impl Inputs {
             }
         }
         for layer in layers {
-            let read = inputs.add(layer, Provenance::Named);
-            inputs.layers.extend(read);
-            inputs.allow(layer, false);
+            reader.allow(layer, false);
+            let read = reader.add_named(layer);
+            reader.inputs.layers.extend(read);
         }
-        inputs
+        if reader.size > MAX_RUN_BYTES {
+            let message = format!("the files together are larger than the limit of {} MiB", MAX_RUN_BYTES >> 20);
+            let failures = vec![Failure::new(None, &message, "check fewer folders at a time, or use --exclude")];
+            reader.inputs = Inputs { failures, ..Inputs::default() };
+        }
+        reader
     }
 
-    /// Leaves out hidden entries, and links to folders, which could form a loop.
+    /// The same inputs, and after them the rest of their Git repositories, which may not be changed.
+    pub fn with_surroundings(&self) -> Self {
+        let mut wider = Self { excluded: Vec::new(), ..self.clone() };
+        for top in self.inputs.tops.iter().filter(|top| top.join(".git").exists()) {
+            wider.search(top);
+        }
+        wider.inputs.files.iter_mut().skip(self.inputs.files.len()).for_each(|input| input.is_editable = false);
+        wider
+    }
+
+    /// Takes in the files of a folder, and gives their positions.
+    fn search(&mut self, folder: &Path) -> Vec<usize> {
+        let mut paths = Vec::new();
+        self.walk(folder, &mut paths);
+        paths.sort();
+        let read = paths.iter().filter_map(|path| self.add_found(path, Form::of(path.strip_prefix(folder).ok()?)?));
+        read.collect()
+    }
+
+    /// Leaves out links to folders, which could form a loop.
     fn walk(&mut self, folder: &Path, paths: &mut Vec<PathBuf>) {
         let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
             Ok(entries) => entries,
+            Err(_)
+                if self.is_excluded(&absolute(folder))
+                    || name(Path::new(folder.file_name().unwrap_or_default())).starts_with('.') =>
+            {
+                return;
+            }
             Err(error) => return self.cannot_read(folder, &error),
         };
-        for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        for entry in entries {
             let path = entry.path();
-            let ends_in = |ending| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
-            let is_data = ["yaml", "yml", "json"].into_iter().any(ends_in);
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                self.walk(&path, paths);
-            } else if (is_data && (path.is_file() || !path.exists())) || is_scale_set_template(&path) {
-                paths.push(path);
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() && inputs::is_cache(&path) => {}
+                Ok(kind) if kind.is_dir() => self.walk(&path, paths),
+                Ok(kind) if kind.is_file() => paths.push(path),
+                _ if Form::of(Path::new(&entry.file_name())) != Some(Form::Data) || path.is_dir() => {}
+                _ if self.real_path(&path).is_some() => paths.push(path),
+                _ => self
+                    .inputs
+                    .notes
+                    .push(format!("{}: skipped, since it leads to no file of the repository", name(&path))),
             }
         }
     }
 
-    /// The file's position, or `None` if the cause is among the failures. A file that is named twice is read once.
-    fn add(&mut self, written: &Path, provenance: Provenance) -> Option<usize> {
+    /// A pattern is held against the path from the working directory, from a folder that was an argument and from the
+    /// repository's top, and against each folder on the way. One without a slash is held against each name.
+    fn is_excluded(&self, path: &Path) -> bool {
+        if self.excluded.is_empty() {
+            return false;
+        }
+        let here = absolute(Path::new("."));
+        let starts = self.folders.iter().chain(&self.inputs.tops).chain([&here]);
+        let mut parts = starts.filter_map(|start| path.strip_prefix(start).ok()).flat_map(Path::ancestors);
+        let matches = |part: &Path, pattern: &Pattern| {
+            pattern.matches_path(part)
+                || (!pattern.as_str().contains('/')
+                    && part.file_name().is_some_and(|name| pattern.matches_path(Path::new(name))))
+        };
+        parts.any(|part| self.excluded.iter().any(|pattern| matches(part, pattern)))
+            || path.ancestors().any(|part| {
+                self.excluded.iter().any(|pattern| pattern.as_str().starts_with('/') && pattern.matches_path(part))
+            })
+    }
+
+    fn add_found(&mut self, written: &Path, form: Form) -> Option<usize> {
         let path = absolute(written);
-        if let Some(known) = self.positions.get(&path) {
-            if provenance == Provenance::Named {
-                self.files[*known].provenance = provenance;
+        if self.size > MAX_RUN_BYTES || self.positions.contains_key(&path) {
+            return self.positions.get(&path).copied();
+        }
+        let read = |limit| File::open(written).and_then(|file| bytes(file, limit));
+        if self.is_excluded(&path) {
+            let is_pool = || {
+                read(SEARCHED_BYTES)
+                    .is_ok_and(|bytes| Form::Hidden.is_wanted(|| String::from_utf8_lossy(&bytes).into_owned()))
+            };
+            self.inputs.has_excluded_pools = self.inputs.has_excluded_pools || is_pool();
+            return None;
+        }
+        let bytes = match read(if matches!(form, Form::Data | Form::Template) { MAX_BYTES } else { SEARCHED_BYTES }) {
+            Ok(bytes) => bytes,
+            Err(error) => {
+                if form == Form::Data {
+                    self.cannot_read(written, &error);
+                }
+                return None;
             }
+        };
+        let text = || crate::manifest::decode::text(&bytes).unwrap_or_default();
+        form.is_wanted(text).then(|| self.add(written, Provenance::Found, form, bytes))
+    }
+
+    /// The file's position, or `None` if the cause is among the failures. A file that is named twice is read once.
+    fn add_named(&mut self, written: &Path) -> Option<usize> {
+        if let Some(known) = self.positions.get(&absolute(written)) {
+            let input = &mut self.inputs.files[*known];
+            (input.provenance, input.form) = (Provenance::Named, Form::Data);
             return Some(*known);
         }
-        let bytes = if written == "-" { bytes(io::stdin()) } else { File::open(written).and_then(bytes) };
+        if self.size > MAX_RUN_BYTES {
+            return None;
+        }
+        let bytes = if written == "-" {
+            bytes(io::stdin(), MAX_BYTES)
+        } else {
+            File::open(written).and_then(|file| bytes(file, MAX_BYTES))
+        };
         let bytes = bytes.inspect_err(|error| self.cannot_read(written, error)).ok()?;
-        self.positions.insert(path.clone(), self.files.len());
-        self.files.push(Input { path, name: name(written), provenance, arguments: Vec::new(), bytes });
-        Some(self.files.len() - 1)
+        Some(self.add(written, Provenance::Named, Form::Data, bytes))
+    }
+
+    fn add(&mut self, written: &Path, provenance: Provenance, form: Form, bytes: Vec<u8>) -> usize {
+        let (path, position) = (absolute(written), self.inputs.files.len());
+        let is_editable = !written.is_symlink() || self.real_path(written).is_some();
+        self.size += bytes.len();
+        self.positions.insert(path.clone(), position);
+        self.inputs.files.push(Input {
+            path,
+            name: name(written),
+            provenance,
+            form,
+            arguments: Vec::new(),
+            bytes: bytes.into(),
+            is_editable,
+        });
+        position
     }
 
     fn cannot_read(&mut self, path: &Path, error: &io::Error) {
         let message = format!("cannot read it: {error}");
-        self.failures.push(Failure::new(Some(&name(path)), &message, "check the path and its permissions"));
+        self.inputs.failures.push(Failure::new(Some(&name(path)), &message, "check the path and its permissions"));
     }
 
     /// Lets an argument's files refer to those of its Git repository. Outside one, the working directory counts as
@@ -122,36 +217,72 @@ impl Inputs {
     fn allow(&mut self, argument: &Path, is_folder: bool) {
         let path = absolute(argument);
         let folder = if is_folder { &path } else { path.parent().unwrap_or(&path) };
-        let Ok(folder) = folder.canonicalize() else { return };
-        if !self.roots.iter().any(|root| folder.starts_with(root)) {
+        let Ok(real) = folder.canonicalize() else { return };
+        if self.roots.iter().any(|root| real.starts_with(root)) {
+            return;
+        }
+        let top = |folder: &Path| {
             let repository = folder.ancestors().find(|above| above.join(".git").exists()).map(Path::to_owned);
             let here =
                 Path::new(".").canonicalize().ok().filter(|here| folder.starts_with(here) && here.parent().is_some());
-            self.roots.push(repository.or(here).unwrap_or(folder));
-        }
+            repository.or(here).unwrap_or(folder.to_owned())
+        };
+        self.inputs.remotes.extend(remotes(&top(&real)));
+        self.inputs.tops.push(top(folder));
+        self.roots.push(top(&real));
     }
 
-    /// A file that an input refers to. A pull request must not make `check` quote files from elsewhere on the machine.
-    pub fn open(&self, path: &Path) -> Option<(String, Source)> {
+    /// Where a file really is, if that is in one of the repositories.
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
         let real = path.canonicalize().ok().filter(|real| real.is_file())?;
         let inside = self.roots.iter().find_map(|root| real.strip_prefix(root).ok())?;
-        if inside.starts_with(".git") {
-            return None;
+        (!inside.starts_with(".git")).then_some(real)
+    }
+
+    /// A file that an input refers to. A pull request must not make `check` quote files from elsewhere on the machine,
+    /// nor tell whether they exist.
+    pub fn open(&self, path: &Path) -> Opened {
+        let Some(real) = self.real_path(path).filter(|_| !self.is_excluded(path)) else {
+            let nearest = path.ancestors().find_map(|above| above.canonicalize().ok());
+            let is_inside = nearest.as_ref().is_some_and(|real| self.roots.iter().any(|root| real.starts_with(root)));
+            // The folder of a submodule that is not checked out is empty.
+            let is_empty = || {
+                nearest
+                    .as_ref()
+                    .and_then(|real| real.read_dir().ok())
+                    .is_some_and(|mut entries| entries.next().is_none())
+            };
+            return if is_inside && path.symlink_metadata().is_err() && !is_empty() {
+                Opened::Missing
+            } else {
+                Opened::Withheld
+            };
+        };
+        match File::open(&real)
+            .and_then(|file| bytes(file, MAX_BYTES))
+            .ok()
+            .and_then(|bytes| Source::decode(&bytes).ok())
+        {
+            Some(source) => Opened::File(name(path.strip_prefix(absolute(Path::new("."))).unwrap_or(path)), source),
+            None => Opened::Withheld,
         }
-        let source = Source::decode(&File::open(&real).and_then(bytes).ok()?).ok()?;
-        Some((name(path.strip_prefix(absolute(Path::new("."))).unwrap_or(path)), source))
     }
 }
 
-/// Templates may hold any language, so only those that speak of a scale set are taken.
-fn is_scale_set_template(path: &Path) -> bool {
-    let read = || Source::decode(&File::open(path).and_then(bytes).ok()?).ok();
-    is_named_as_template(path) && path.is_file() && read().is_some_and(|source| chart::is_configured_in(source.text()))
+/// The URLs in a repository's Git config. They may hold credentials, and are never shown.
+fn remotes(top: &Path) -> Vec<String> {
+    let read = |path: PathBuf| std::fs::read_to_string(path).ok();
+    let of_worktree = || read(top.join(read(top.join(".git"))?.strip_prefix("gitdir: ")?.trim()).join("../../config"));
+    let config = read(top.join(".git/config")).or_else(of_worktree).unwrap_or_default();
+    let sections = config.split('[').filter(|section| section.starts_with("remote "));
+    let urls =
+        sections.flat_map(str::lines).filter_map(|line| line.trim().strip_prefix("url")?.trim().strip_prefix('='));
+    urls.map(|url| url.trim().to_owned()).collect()
 }
 
 /// Stops one byte past the limit, so that endless input is refused too.
-fn bytes(reader: impl Read) -> io::Result<Vec<u8>> {
+fn bytes(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -2,22 +2,24 @@
 
 use serde_json::{Value, json};
 
-use super::report::{Diagnostic, Failure, Report};
+use crate::check::report::{Diagnostic, Failure, Report};
 use crate::model::text;
 
 pub fn render(report: &Report) -> String {
     pretty(&json!({
         "checked": report.checked,
+        "pools": report.pools,
         "skipped": report.skipped,
         "errors": report.errors,
         "warnings": report.warnings,
         "findings": report.diagnostics.iter().map(finding).collect::<Value>(),
         "failures": report.failures.iter().map(failure).collect::<Value>(),
+        "unread": report.unread.iter().map(|(file, unread)| json!({"file": file, "reason": unread.reason(), "instead": unread.instead})).collect::<Value>(),
         "notes": report.notes,
     }))
 }
 
-fn finding(Diagnostic { file, place, object, finding, .. }: &Diagnostic) -> Value {
+fn finding(Diagnostic { file, place, object, finding, edit, .. }: &Diagnostic) -> Value {
     json!({
         "file": file,
         "line": place.line,
@@ -29,6 +31,7 @@ fn finding(Diagnostic { file, place, object, finding, .. }: &Diagnostic) -> Valu
         "field": finding.field.to_string(),
         "message": text::plain(&finding.message),
         "fix": text::plain(&finding.fix),
+        "edit": edit.as_ref().map(|edit| if edit.is_safe { "safe" } else { "unsafe" }),
     })
 }
 

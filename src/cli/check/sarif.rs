@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::json::pretty;
-use super::report::{Diagnostic, Failure, Report};
+use crate::check::report::{Diagnostic, Failure, Report};
 use crate::manifest::Place;
 use crate::model::catalog::Rule;
 use crate::model::text;
@@ -16,6 +16,9 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 pub fn render(report: &Report) -> String {
     let rules: BTreeSet<Rule> = report.diagnostics.iter().map(|found| found.finding.rule).collect();
     let notes = report.notes.iter().map(|note| json!({"level": "note", "message": message(note)}));
+    let unread = report.unread.iter().map(|(file, unread)| {
+        json!({"level": "warning", "message": message(&unread.sentence()), "locations": [location(file, None)]})
+    });
     pretty(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -28,7 +31,7 @@ pub fn render(report: &Report) -> String {
             "columnKind": "unicodeCodePoints",
             "invocations": [{
                 "executionSuccessful": report.failures.is_empty(),
-                "toolExecutionNotifications": report.failures.iter().map(failure).chain(notes).collect::<Value>(),
+                "toolExecutionNotifications": report.failures.iter().map(failure).chain(unread).chain(notes).collect::<Value>(),
             }],
             "results": report.diagnostics.iter().map(result).collect::<Value>(),
         }],
@@ -52,7 +55,7 @@ fn result(found: &Diagnostic) -> Value {
         "message": message(&found.sentence()),
         "locations": [location(&found.file, Some(&found.place))],
     });
-    if let Some(edit) = found.edit.as_ref().filter(|edit| !edit.is_secret) {
+    if let Some(edit) = found.edit.as_ref().filter(|edit| edit.is_safe && !edit.is_secret) {
         let place = &result["locations"][0]["physicalLocation"];
         let replacement = json!({"deletedRegion": place["region"], "insertedContent": {"text": edit.new}});
         result["fixes"] = json!([{

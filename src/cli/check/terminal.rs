@@ -2,9 +2,18 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet, Title};
 
-use super::report::{Diagnostic, Failure, Report, disarm};
+use super::escape::disarm;
+use crate::check::report::{Diagnostic, Failure, Report};
 use crate::manifest::Place;
+use crate::model::field::{FieldPath, Step};
+use crate::model::finding::Finding;
 use crate::model::text;
+
+/// A message that starts with one of these goes on from the name of its field.
+const VERBS: [&str; 20] = [
+    "is", "are", "has", "have", "holds", "sets", "must", "needs", "names", "does", "cannot", "can", "may", "makes",
+    "starts", "ends", "differs", "repeats", "hides", "lacks",
+];
 
 pub fn findings(report: &Report) -> String {
     report.diagnostics.iter().map(finding).collect()
@@ -13,14 +22,26 @@ pub fn findings(report: &Report) -> String {
 /// What could not be checked, for standard error.
 pub fn troubles(report: &Report) -> String {
     let notes = report.notes.iter().map(|note| render(Group::with_title(Level::NOTE.primary_title(note))));
-    notes.chain(report.failures.iter().map(failure)).collect()
+    let unread = report.unread.iter().map(|(file, unread)| {
+        let title = Level::WARNING.with_name("not read").primary_title(format!("{file}: {}", unread.reason()));
+        render(title.element(Level::NOTE.with_name("instead").message(unread.instead)))
+    });
+    notes.chain(unread).chain(report.failures.iter().map(failure)).collect()
 }
 
 fn finding(Diagnostic { file, place, object, finding, .. }: &Diagnostic) -> String {
     let level = if finding.is_error() { Level::ERROR } else { Level::WARNING };
-    let title = level.primary_title(text::plain(&finding.message)).id(finding.rule.id());
+    let title = level.primary_title(headline(finding)).id(finding.rule.id());
     let at = if finding.field.0.is_empty() { String::new() } else { format!(", at {}", finding.field) };
     placed(title, file, place, &[("fix", &text::plain(&finding.fix)), ("in", &format!("{object}{at}"))])
+}
+
+/// The webhook puts the field before a message. Here it stands below, so a message without a subject gets one.
+fn headline(Finding { field, message, .. }: &Finding) -> String {
+    let lacks_subject = message.split([' ', ',']).next().is_some_and(|word| VERBS.contains(&word));
+    let last_key = field.0.iter().rposition(|step| matches!(step, Step::Key(_))).filter(|_| lacks_subject);
+    let subject = last_key.map(|at| format!("{} ", FieldPath(field.0[at..].to_vec()))).unwrap_or_default();
+    text::plain(&(subject + message))
 }
 
 fn failure(Failure { file, place, message, fix }: &Failure) -> String {

@@ -18,6 +18,11 @@ use crate::model::text;
 
 type Problem = Box<dyn std::error::Error + Send + Sync>;
 
+/// The proxy that the environment names for a server.
+pub fn proxy_from_environment(server: &http::Uri) -> Result<Option<http::Uri>, &'static str> {
+    proxy::choose(server, None, |name| std::env::var(name).ok())
+}
+
 #[derive(Args, Clone, Default)]
 pub struct KubeArgs {
     /// The namespace, in place of the context's

@@ -1,11 +1,18 @@
 //! What the writer of an unknown field most likely meant.
 
-use super::Level;
 use super::schema::{Fields, Shape};
 use crate::manifest::Node;
-use crate::manifest::node::Entry;
 use crate::model::field::{FieldPath, Step};
 use crate::model::text;
+use crate::yaml::node::Entry;
+
+/// A map on the way from the object's top to a value.
+pub struct Level<'a> {
+    pub node: &'a Node,
+    pub fields: &'static Fields,
+    /// The length of its path.
+    pub depth: usize,
+}
 
 /// Words from Docker, Compose and ARC's own kinds, with Kubernetes' word for each.
 const SYNONYMS: &[(&str, &str)] = &[

@@ -92,6 +92,56 @@ pub const TYPES: &[(&str, &str)] = &[
     ),
     ("Credentials", "secretRef:LocalObjectReference"),
     ("WorkClaim", "accessModes:[string] resources:VolumeResourceRequirements storageClassName"),
+    ("HorizontalRunnerAutoscaler", "+Object spec:AutoscalerSpec"),
+    (
+        "AutoscalerSpec",
+        "scaleTargetRef:ScaleTarget minReplicas:int maxReplicas:int scaleDownDelaySecondsAfterScaleOut:int
+         metrics:[AutoscalerMetric] scaleUpTriggers:[ScaleUpTrigger] capacityReservations:[any]
+         scheduledOverrides:[ScheduledOverride] githubAPICredentialsFrom:Credentials",
+    ),
+    ("ScaleTarget", "kind name"),
+    (
+        "AutoscalerMetric",
+        "type repositoryNames:[string] scaleUpThreshold scaleDownThreshold scaleUpFactor scaleDownFactor
+         scaleUpAdjustment:int scaleDownAdjustment:int",
+    ),
+    ("ScaleUpTrigger", "amount:int duration githubEvent:GitHubEvent"),
+    ("GitHubEvent", "checkRun:any pullRequest:any push:Empty workflowJob:Empty"),
+    ("Empty", ""),
+    ("ScheduledOverride", "startTime endTime minReplicas:int recurrenceRule:RecurrenceRule"),
+    ("RecurrenceRule", "frequency untilTime"),
+    // Flux and Argo CD, as far as a field in the wrong place keeps values from the chart
+    ("HelmRelease", "+Object spec:HelmReleaseSpec"),
+    (
+        "HelmReleaseSpec",
+        "chart:HelmChartTemplate chartRef:any commonMetadata:any dependsOn:any driftDetection:any healthCheckExprs:any
+         install:any interval kubeConfig:any maxHistory:int persistentClient:bool postRenderers:any postRenderStrategy
+         releaseName rollback:any serviceAccountName storageNamespace suspend:bool targetNamespace test:any timeout
+         uninstall:any upgrade:any values:{any} valuesFrom:[ValuesReference] waitStrategy:any",
+    ),
+    ("HelmChartTemplate", "metadata:Labels spec:HelmChartSpec"),
+    (
+        "HelmChartSpec",
+        "chart ignoreMissingValuesFiles:bool interval reconcileStrategy sourceRef:any valuesFile valuesFiles:[string]
+         verify:any version",
+    ),
+    ("ValuesReference", "kind name literal:bool optional:bool targetPath valuesKey"),
+    ("Application", "+Object operation:any spec:ApplicationSpec"),
+    (
+        "ApplicationSpec",
+        "destination:any ignoreDifferences:any info:any project revisionHistoryLimit:int source:ApplicationSource
+         sourceHydrator:any sources:[ApplicationSource] syncPolicy:any",
+    ),
+    (
+        "ApplicationSource",
+        "chart directory:any helm:ApplicationHelm kustomize:any name path plugin:any ref repoURL tagPrefix targetRevision",
+    ),
+    (
+        "ApplicationHelm",
+        "apiVersions:any fileParameters:any ignoreMissingValueFiles:bool kubeVersion namespace parameters:any
+         passCredentials:bool releaseName skipCrds:bool skipSchemaValidation:bool skipTests:bool valueFiles:[string]
+         values valuesObject:{any} version",
+    ),
     // What legacy ARC's flattened spec and Tekton's pod template have in common
     (
         "PodSettings",

@@ -4,15 +4,16 @@ mod intent;
 mod kinds;
 mod schema;
 
-use schema::{Fields, Shape};
+use intent::Level;
+use schema::Shape;
 use serde_json::Value;
 
-use super::node::{Data, Entry, Replacement};
 use super::{Node, Object, Span};
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Step};
 use crate::model::finding::Finding;
 use crate::model::text::{self, quote};
+use crate::yaml::node::{Data, Entry, Replacement};
 
 /// Findings of one rule that are kept for one object. The rest are counted.
 const KEPT_PER_RULE: usize = 100;
@@ -22,6 +23,13 @@ pub fn check(object: &Object) -> Vec<(Finding, Span)> {
     let mut walk = Walk { refuses_fractions: kinds::refuses_fractions(object.group()), ..Walk::default() };
     walk.value(&object.root, &shape_of(object), &object.root.span);
     walk.findings
+}
+
+/// The fields that a Flux `HelmRelease` or an Argo CD Application does not have, in the parts that lead to its values.
+pub fn unknown_in_installer(object: &Object) -> Vec<(Finding, Span)> {
+    let mut findings = if shape_of(object).fields().is_some() { check(object) } else { Vec::new() };
+    findings.retain(|(finding, _)| finding.rule == Rule::UnknownField);
+    findings
 }
 
 /// The findings in values for ARC's chart, with paths in those values.
@@ -65,14 +73,6 @@ fn shape_of(object: &Object) -> Shape {
     let version = object.api_version.rsplit('/').next().unwrap_or_default();
     let versioned = Shape::named(&format!("{}.{version}", object.kind));
     if versioned.fields().is_some() { versioned } else { Shape::named(&object.kind) }
-}
-
-/// A map on the way from the object's top to a value.
-struct Level<'a> {
-    node: &'a Node,
-    fields: &'static Fields,
-    /// The length of its path.
-    depth: usize,
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use k8s_openapi::api::{apps::v1::StatefulSetSpec, batch::v1::Job, core::v1::Pod}
 use serde_json::Value;
 
 use super::kinds;
-use crate::manifest::node::{Data, Node};
+use crate::yaml::node::{Data, Node};
 
 pub type Fields = BTreeMap<String, Shape>;
 

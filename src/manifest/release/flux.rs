@@ -2,36 +2,39 @@
 
 use std::path::Path;
 
+use super::finder::Finder;
+use super::found::{Extent, Installer};
+use super::helm;
 use super::layers::{Layers, typed};
 use super::recognise::Chart;
-use super::{Extent, Finder, Installer, helm};
 use crate::manifest::Node;
-use crate::manifest::inventory::{Body, Inventory};
+use crate::manifest::provided::Body;
 use crate::model::text::quote;
 
 pub fn helm_release(finder: &mut Finder<'_>, root: &Node, installer: Installer, mut layers: Layers<'_>) {
     let Some(spec) = root.get("spec") else { return };
-    let (inventory, namespace) = (finder.inventory, installer.namespace.as_deref().unwrap_or_default());
-    let chart = chart(inventory, spec, &installer, &mut layers);
+    let (providers, site) = (finder.providers, installer.site(installer.namespace.as_deref().unwrap_or_default()));
+    let chart = chart(finder, spec, &installer, &mut layers);
     let config_map = |reference: &Node| {
         let name = reference.text("name").filter(|_| reference.text("kind") == Some("ConfigMap"))?;
-        inventory.find("ConfigMap", name, namespace, &installer.file.path)
+        providers.find("ConfigMap", name, site)
     };
     let key = |reference: &Node| reference.text("valuesKey").unwrap_or("values.yaml").to_owned();
     let references = spec.list_at("valuesFrom");
     for reference in references.iter().filter(|reference| reference.get("targetPath").is_none()) {
         if let Some((parsed, offset)) =
-            config_map(reference).and_then(|found| inventory.parse_entry(found, &key(reference)))
+            config_map(reference).and_then(|found| found.parse_entry(layers.files, &key(reference)))
         {
             layers.add_parsed(parsed, offset);
             continue;
         }
         let name = quote(reference.text("name").unwrap_or_default());
-        let note = match reference.text("kind") {
-            Some("Secret") => format!("the values in Secret {name} are not read"),
-            _ => format!("no ConfigMap {name} with the key {} is among the inputs", quote(&key(reference))),
-        };
-        layers.lacks(Extent::Layer, note);
+        let absent = format!("no ConfigMap {name} with the key {} is among the inputs", quote(&key(reference)));
+        match reference.text("kind") {
+            Some("Secret") => layers.lacks(Extent::Layer, format!("the values in Secret {name} are not read")),
+            _ if reference.get("optional").is_some_and(Node::is_true) => layers.lacks(Extent::Layer, absent),
+            _ => layers.cannot_read(Extent::Layer, absent),
+        }
     }
     layers.add(spec.get("values"));
     // A value with a target path wins even over the inline values.
@@ -41,7 +44,7 @@ pub fn helm_release(finder: &mut Finder<'_>, root: &Node, installer: Installer, 
             _ => None,
         });
         match value {
-            Some(value) => layers.set(path, typed(value)),
+            Some(value) => layers.set(path, unquoted(value).unwrap_or_else(|| typed(value))),
             None => layers.set_unknown(path),
         }
     }
@@ -51,7 +54,6 @@ pub fn helm_release(finder: &mut Finder<'_>, root: &Node, installer: Installer, 
     let target = spec.text("targetNamespace");
     let composed = target.map_or_else(|| installer.name.clone(), |target| format!("{target}-{}", installer.name));
     let installer = Installer {
-        kind: "HelmRelease",
         release: Some(spec.text("releaseName").map_or(composed, str::to_owned)),
         namespace: target.map(str::to_owned).or(installer.namespace.clone()),
         ..installer
@@ -59,12 +61,19 @@ pub fn helm_release(finder: &mut Finder<'_>, root: &Node, installer: Installer, 
     finder.add(&installer, &chart, layers);
 }
 
+/// Flux takes a value in quotes for the string between them.
+fn unquoted(value: &Node) -> Option<Node> {
+    let text = value.as_str()?;
+    let quote = ['"', '\''].into_iter().find(|quote| text.starts_with(*quote) && text.ends_with(*quote))?;
+    Some(Node::scalar(&value.span, text.trim_matches(quote).into()))
+}
+
 /// The chart, from the release itself or from the source that it refers to.
-fn chart(inventory: &Inventory<'_>, spec: &Node, installer: &Installer, layers: &mut Layers<'_>) -> Chart {
+fn chart(finder: &Finder<'_>, spec: &Node, installer: &Installer, layers: &mut Layers<'_>) -> Chart {
     let source = spec.get("chartRef").and_then(|reference| {
         let namespace = reference.text("namespace").or(installer.namespace.as_deref()).unwrap_or_default();
         let source =
-            inventory.find(reference.text("kind")?, reference.text("name")?, namespace, &installer.file.path)?;
+            finder.providers.find(reference.text("kind")?, reference.text("name")?, installer.site(namespace))?;
         let Body::Object(root) = &source.body else { return None };
         layers.used.push(root.span.start);
         root.get("spec")
@@ -84,7 +93,7 @@ fn chart(inventory: &Inventory<'_>, spec: &Node, installer: &Installer, layers: 
     let is_in_git = source.get("sourceRef").and_then(|source| source.text("kind")) == Some("GitRepository");
     let local = is_in_git.then(|| helm::local_chart(layers, &installer.file, name, values_files.is_empty())).flatten();
     for path in values_files.iter().filter_map(Node::as_str) {
-        let file = local.as_ref().and_then(|_| inventory.files.open_from_top(&installer.file, Path::new(path)));
+        let file = local.as_ref().and_then(|_| layers.files.open_from_top(&installer.file, Path::new(path)));
         layers.add_file(file.as_deref(), path);
     }
     match local {

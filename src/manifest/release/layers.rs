@@ -2,20 +2,25 @@
 
 use serde_json::Value;
 
-use super::Extent;
+use super::found::Extent;
+use super::recognise::Chart;
 use crate::manifest::files::{File, Files};
 use crate::manifest::placeholder::Parsed;
-use crate::manifest::{Fault, Located, MAX_DEPTH, Node, Problem, Span};
-use crate::model::field::FieldPath;
-use crate::model::field::Step;
+use crate::manifest::{Fault, Located, Node, Problem, Span};
+use crate::model::field::{FieldPath, Step};
 use crate::model::text::quote;
+use crate::yaml::limits::MAX_DEPTH;
 
 #[derive(Clone)]
 pub struct Layers<'a> {
     pub files: &'a Files<'a>,
     pub values: Node,
     pub extent: Extent,
+    pub has_all_values: bool,
+    pub is_disabled: bool,
+    pub from_flags: Vec<usize>,
     pub notes: Vec<String>,
+    pub unread: Vec<String>,
     pub findings: Vec<Located>,
     pub problems: Vec<Problem>,
     /// The offsets of the files and strings that were read.
@@ -24,25 +29,63 @@ pub struct Layers<'a> {
 
 impl<'a> Layers<'a> {
     pub fn new(files: &'a Files<'a>, heading: &Span) -> Self {
-        let (notes, findings, problems, used) = Default::default();
-        Self { files, values: Node::map(heading, Vec::new()), extent: Extent::Whole, notes, findings, problems, used }
+        let (extent, from_flags, notes, unread, findings, problems, used) = Default::default();
+        let values = Node::map(heading, Vec::new());
+        Self {
+            files,
+            values,
+            extent,
+            has_all_values: true,
+            is_disabled: false,
+            from_flags,
+            notes,
+            unread,
+            findings,
+            problems,
+            used,
+        }
     }
 
+    /// Records that there are values which no repository would show, such as those in a Secret.
     pub fn lacks(&mut self, extent: Extent, note: String) {
-        self.extent = self.extent.max(extent);
+        (self.extent, self.has_all_values) = (self.extent.max(extent), false);
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
 
+    /// Records that a part of the release's definition is not read.
+    pub fn cannot_read(&mut self, extent: Extent, reason: String) {
+        (self.extent, self.has_all_values) = (self.extent.max(extent), false);
+        if !self.unread.contains(&reason) {
+            self.unread.push(reason);
+        }
+    }
+
+    /// The chart that a `Chart.yaml` describes. With `takes_defaults`, its own values become a layer.
+    pub fn add_chart(&mut self, description: &File, takes_defaults: bool) -> Option<Chart> {
+        if let Some(defaults) = self.files.open(&description.folder().join("values.yaml")).filter(|_| takes_defaults) {
+            self.add_parsed(self.files.parse(&defaults), defaults.start);
+        }
+        Chart::described_in(self.files, description)
+    }
+
     pub fn has_template_logic(&mut self) {
-        self.lacks(Extent::Fragment, "what its template's conditions and loops enclose is not checked".to_owned());
+        self.cannot_read(
+            Extent::Fragment,
+            "what its template's conditions and loops enclose is not checked".to_owned(),
+        );
     }
 
     /// Patches that change the rendered pod could mend anything in it.
     pub fn is_patched_by(&mut self, patches: &str) {
-        if patches.contains("/spec/template") || patches.contains("template:") {
-            self.lacks(Extent::Fragment, "the patches to what the chart renders are not applied".to_owned());
+        let has_any = |words: &[&str]| words.iter().any(|word| patches.contains(word));
+        let is_of_pod = has_any(&["/spec/template", "template:", "\"template\""]);
+        if is_of_pod || has_any(&["githubConfig", "Runners", "runnerScaleSet", "runnerGroup", "listenerTemplate"]) {
+            let (extent, has_all_values) =
+                (if is_of_pod { Extent::Fragment } else { Extent::Layer }, self.has_all_values);
+            self.cannot_read(extent, "the patches to what the chart renders are not applied".to_owned());
+            self.has_all_values = has_all_values;
         }
     }
 
@@ -60,9 +103,9 @@ impl<'a> Layers<'a> {
     /// Adds the values file that is named as `written`, if it was found.
     pub fn add_file(&mut self, file: Option<&File>, written: &str) {
         match file {
-            Some(file) => self.add_parsed(file.parse(), file.start),
+            Some(file) => self.add_parsed(self.files.parse(file), file.start),
             None => {
-                self.lacks(
+                self.cannot_read(
                     Extent::Layer,
                     format!("the values file {} is not found, so it is not read", quote(written)),
                 );
@@ -83,13 +126,13 @@ impl<'a> Layers<'a> {
         match document {
             Ok(root) if root.is_null() => {}
             Ok(root) if root.is_map() => self.values = self.values.layered(&root),
-            Ok(root) if is_open(&root) => self.lacks(Extent::Layer, "a template fills in some values".to_owned()),
+            Ok(root) if is_open(&root) => self.cannot_read(Extent::Layer, "a template fills in some values".to_owned()),
             Err(Problem { fault: Fault::Template, .. }) => {
-                self.lacks(Extent::Layer, "some values are a template that cannot be read".to_owned());
+                self.cannot_read(Extent::Layer, "some values are a template that cannot be read".to_owned());
             }
             other => {
                 let problem = other.map_or_else(|problem| problem, |root| Fault::NotValues.at(root.span));
-                self.extent = self.extent.max(Extent::Layer);
+                (self.extent, self.has_all_values) = (self.extent.max(Extent::Layer), false);
                 self.problems.push(Problem { is_sensitive: true, ..problem });
             }
         }
@@ -105,6 +148,7 @@ impl<'a> Layers<'a> {
         });
         let path: Vec<Step> = steps.collect();
         if matches!(path.first(), Some(Step::Key(_))) && path.len() < MAX_DEPTH {
+            self.from_flags.push(value.span.start);
             self.values = self.values.with(&path, Some(value), &name.span);
         }
     }

@@ -1,7 +1,9 @@
 //! Which part of some values, if any, is meant for ARC's chart.
 
-use super::Extent;
-use crate::manifest::files::File;
+use std::path::PathBuf;
+
+use super::found::Extent;
+use crate::manifest::files::{File, Files};
 use crate::manifest::{Located, Node, fields};
 use crate::model::annotations::RUNNER;
 use crate::model::catalog::Rule;
@@ -14,27 +16,53 @@ use crate::systems::chart;
 #[derive(Clone, Debug)]
 pub enum Chart {
     /// ARC's own, and its version.
-    Arc(Option<String>),
-    /// Another chart, with the key and the version of each of its dependencies on ARC's.
-    Umbrella(Vec<(String, Option<String>)>),
+    Arc(Option<Node>),
+    /// That of ARC's controller, and its version.
+    Controller(Option<Node>),
+    Experimental,
+    /// Another chart that lies in the repository.
+    Umbrella(Umbrella),
     /// Another chart, of which nothing but the name is known.
     Other,
     /// Nothing says which. If `is_named`, the user asked for these very values to be checked.
-    Unknown { is_named: bool },
+    Unknown {
+        is_named: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Umbrella {
+    pub folder: PathBuf,
+    /// Its dependencies on ARC's charts.
+    scale_sets: Vec<Dependency>,
+    controllers: Vec<Dependency>,
+}
+
+#[derive(Clone, Debug)]
+struct Dependency {
+    /// The key of its values.
+    key: String,
+    version: Option<Node>,
+    is_optional: bool,
 }
 
 pub struct ScaleSet<'a> {
     pub values: Node,
     /// Its key in an umbrella chart's values.
     pub key: Option<&'a str>,
-    pub version: Option<&'a str>,
+    pub version: Option<&'a Node>,
     pub extent: Extent,
 }
 
 impl Chart {
     /// By a chart's name, path or URL.
     pub fn named(reference: &str, version: Option<&Node>) -> Self {
-        if chart::is_named_by(reference) { Self::Arc(version.and_then(Node::scalar_text)) } else { Self::Other }
+        match chart::name_in(reference) {
+            chart::NAME => Self::Arc(version.cloned()),
+            chart::CONTROLLER => Self::Controller(version.cloned()),
+            chart::EXPERIMENTAL => Self::Experimental,
+            _ => Self::Other,
+        }
     }
 
     /// By a path in a repository that is not at hand. Anywhere but in ARC's own, a folder of that name may hold an
@@ -42,48 +70,75 @@ impl Chart {
     pub fn at_path(path: &str, repository: &str, version: Option<&Node>) -> Self {
         match Self::named(path, version) {
             Self::Arc(_) if !repository.contains(chart::REPOSITORY) => Self::Unknown { is_named: true },
+            Self::Controller(_) if !repository.contains(chart::REPOSITORY) => Self::Other,
             chart => chart,
         }
     }
 
-    /// By its `Chart.yaml`.
-    pub fn described_in(file: &File) -> Option<Self> {
-        let root = file.parse().documents.into_iter().next()?.ok()?;
-        if root.text("name") == Some(chart::NAME) {
-            return Some(Self::named(chart::NAME, root.get("version")));
+    /// By its `Chart.yaml`. A chart that depends on ARC's may well have the same name.
+    pub fn described_in(files: &Files<'_>, file: &File) -> Option<Self> {
+        let root = files.root(file)?;
+        let on = |name: &str| -> Vec<Dependency> {
+            let named = root.list_at("dependencies").iter().filter(|one| one.text("name") == Some(name));
+            let dependency = |one: &Node| Dependency {
+                key: one.text("alias").unwrap_or(name).to_owned(),
+                version: one.get("version").cloned(),
+                is_optional: one.get("condition").or(one.get("tags")).is_some(),
+            };
+            named.map(dependency).collect()
+        };
+        let umbrella = Umbrella {
+            folder: file.folder().to_owned(),
+            scale_sets: on(chart::NAME),
+            controllers: on(chart::CONTROLLER),
+        };
+        match Self::named(root.text("name").unwrap_or_default(), root.get("version")) {
+            Self::Other => Some(Self::Umbrella(umbrella)),
+            _ if !umbrella.scale_sets.is_empty() || !umbrella.controllers.is_empty() => Some(Self::Umbrella(umbrella)),
+            copy => Some(copy),
         }
-        let on_arc = root.list_at("dependencies").iter().filter(|one| one.text("name") == Some(chart::NAME));
-        let keys = on_arc.map(|one| {
-            (one.text("alias").unwrap_or(chart::NAME).to_owned(), one.get("version").and_then(Node::scalar_text))
-        });
-        Some(Self::Umbrella(keys.collect()))
     }
 
-    /// A warning if ARC's values stand at the top of an umbrella chart's, where its dependency never sees them.
-    pub fn misplaced(&self, values: &Node) -> Option<Located> {
-        let Self::Umbrella(dependencies) = self else { return None };
-        let (key, _) =
-            dependencies.first().filter(|_| dependencies.iter().all(|(key, _)| values.get(key).is_none()))?;
+    /// A finding if ARC's values stand at the top of an umbrella chart's, where its dependency never sees them. With
+    /// all values known, the dependency then fails.
+    pub fn misplaced(&self, values: &Node, has_all_values: bool) -> Option<Located> {
+        let Self::Umbrella(Umbrella { scale_sets, .. }) = self else { return None };
+        let dependency = scale_sets.first().filter(|_| scale_sets.iter().all(|one| values.get(&one.key).is_none()))?;
         let entry = values.entries().iter().find(|entry| chart::is_own_key(&entry.key))?;
+        let rule = if has_all_values && !dependency.is_optional { Rule::ChartRefuses } else { Rule::ChartDrops };
         let message = "Helm gives a dependency only the values below its name, so ARC's chart gets none of these";
-        let fix = format!("put them below {}", quote(key));
-        let finding = Finding::new(Rule::ChartDrops, FieldPath::default().key(&entry.key), message, fix);
+        let fix = format!("put them below {}", quote(&dependency.key));
+        let finding = Finding::new(rule, FieldPath::default().key(&entry.key), message, fix);
         Some(Located::at(values, finding, entry.key_span.clone()))
+    }
+
+    /// The version and the values of each controller that it installs.
+    pub fn controllers<'a>(&'a self, values: &Node) -> Vec<(Option<&'a Node>, Node)> {
+        match self {
+            Self::Controller(version) => vec![(version.as_ref(), values.clone())],
+            Self::Umbrella(umbrella) => {
+                let own = |key: &str| values.get(key).cloned().unwrap_or_else(|| Node::map(&values.span, Vec::new()));
+                let all = umbrella.controllers.iter().map(|one| (one.version.as_ref(), own(&one.key)));
+                all.filter(|(_, values)| !values.get("enabled").is_some_and(Node::is_false)).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn scale_sets<'a>(&'a self, values: &'a Node) -> Vec<ScaleSet<'a>> {
         let top = |version, extent| vec![ScaleSet { values: values.clone(), key: None, version, extent }];
         match self {
-            Self::Arc(version) => top(version.as_deref(), Extent::Whole),
-            Self::Umbrella(dependencies) => {
-                let keyed = dependencies.iter().filter_map(|(key, version)| {
+            Self::Arc(version) => top(version.as_ref(), Extent::Whole),
+            Self::Controller(_) | Self::Experimental => Vec::new(),
+            Self::Umbrella(Umbrella { scale_sets: dependencies, .. }) => {
+                let keyed = dependencies.iter().filter_map(|Dependency { key, version, .. }| {
                     let values = values.get(key).filter(|values| values.is_map())?.clone();
-                    Some(ScaleSet { values, key: Some(key), version: version.as_deref(), extent: Extent::Whole })
+                    Some(ScaleSet { values, key: Some(key), version: version.as_ref(), extent: Extent::Whole })
                 });
                 let keyed: Vec<_> = keyed.collect();
                 // A chart with values of its own may give ARC's keys another meaning.
                 if keyed.is_empty() && has_own_key(values) && unknown_keys(values) == 0 {
-                    return top(dependencies.first().and_then(|(_, version)| version.as_deref()), Extent::Presumed);
+                    return top(dependencies.first().and_then(|one| one.version.as_ref()), Extent::Presumed);
                 }
                 keyed
             }
@@ -106,6 +161,16 @@ fn nested(values: &Node, extent: Extent, fits: fn(&Node) -> bool) -> Vec<ScaleSe
     for_arc
         .map(|entry| ScaleSet { values: entry.value.clone(), key: Some(&entry.key), version: None, extent })
         .collect()
+}
+
+/// Whether these are values of ARC's experimental chart, which keeps the URL under `auth`.
+pub fn is_experimental(values: &Node) -> bool {
+    let has_others =
+        ["scaleset", "runner", "controllerServiceAccount"].iter().any(|key| values.get(key).is_some_and(Node::is_map));
+    let is_github = values.text_at("auth.url").is_some_and(|url| url.contains("git"))
+        || values.get("controllerServiceAccount").is_some();
+    let has_counts = values.entries_at("scaleset").iter().any(|entry| chart::is_own_key(&entry.key));
+    values.get("githubConfigUrl").is_none() && (has_counts || (values.get("auth").is_some() && has_others && is_github))
 }
 
 fn has_own_key(values: &Node) -> bool {

@@ -160,6 +160,8 @@ with_check_rules! {
         "Kubernetes mode needs `workVolumeClaimTemplate` and a `runner` container, and the docker sidecar needs the `runner` volume."
     RootUser "runner/root-user" Error "GitHub's runner would run as root"
         "The stock image's `run.sh` exits at once as user 0, unless `RUNNER_ALLOW_RUNASROOT` is set."
+    Externals "runner/externals" Warning "An init container copies the runner's externals from an image without them"
+        "dind needs a copy of `/home/runner/externals`, which only a runner's image has. With `busybox` or the like, the init container fails."
     Home "runner/home" Error "The stock image's home is hidden or read-only"
         "The runner is installed in `/home/runner` and writes there. A volume that nothing fills hides it, and `readOnlyRootFilesystem` stops it."
     WorkVolume "runner/work-volume" Warning "Jobs cannot use the work volume"

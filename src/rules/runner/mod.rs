@@ -1,6 +1,7 @@
 //! The `runner/` rules that read a pod: it starts, but cannot work as a runner.
 
 mod docker;
+mod externals;
 mod hook_file;
 mod stock_image;
 
@@ -59,6 +60,7 @@ pub fn container(at: At<'_>, pod: &Pod) {
     if is_stock {
         stock_image::check(&runner);
     }
+    externals::check(at, &pod.spec);
     docker::check(&runner, is_stock && stock_image::runs_stock_script(container));
 }
 

@@ -12,6 +12,7 @@ use crate::model::lookup::{self, Lookup, Lookups, Presence};
 use crate::model::pod::Syntax;
 use crate::model::text::{self, quote};
 use crate::systems::Object;
+use crate::systems::chart::controller::{deletes, release};
 
 const TOKEN: &str = "github_token";
 const APP_KEYS: [&str; 3] = ["github_app_id", "github_app_installation_id", "github_app_private_key"];
@@ -133,19 +134,5 @@ fn version_of(controller: &Value) -> &str {
         tag
     } else {
         controller["metadata"]["labels"][VERSION_LABEL].text()
-    }
-}
-
-fn release(version: &str) -> Option<[u32; 3]> {
-    let numbers: Option<Vec<u32>> = version.split('-').next()?.split('.').map(|number| number.parse().ok()).collect();
-    numbers?.try_into().ok()
-}
-
-/// Up to 0.11 the versions must be equal. Later, the patch number may differ.
-fn deletes(controller: &str, scale_set: &str) -> bool {
-    match release(controller) {
-        None => false,
-        Some(version) if version < [0, 12, 0] => controller != scale_set,
-        Some([major, minor, _]) => !format!("{scale_set}.").starts_with(&format!("{major}.{minor}.")),
     }
 }

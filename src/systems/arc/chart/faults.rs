@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Install, Mode, has_named, is_set, scale_set_name};
+use super::values::{Install, Mode, has_named, is_set, scale_set_name};
 use crate::model::annotations::RUNNER;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
@@ -63,8 +63,11 @@ impl Faults<'_> {
             let message = format!("the scale set's name has {} characters, and the chart refuses over 45", name.len());
             self.report(Rule::ChartRefuses, "runnerScaleSetName", message, "set a shorter runnerScaleSetName");
         } else if let Some(at) = name.find(|c| !(is_allowed(c) || (c == '_' && takes_underscores))) {
-            let message =
-                format!("the name holds {}, and the chart names objects after it", text::describe_char(name, at));
+            let message = format!(
+                "the name {} holds {}, and the chart names objects after it",
+                quote(name),
+                text::describe_char(name, at)
+            );
             self.report(Rule::ChartRefuses, "runnerScaleSetName", message, "use lowercase letters, digits and '-'");
         }
         let labels = self.values["scaleSetLabels"].items().iter().enumerate();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{has_named, is_set};
+use super::values::{has_named, is_set};
 use crate::model::annotations::RUNNER;
 use crate::model::json::Json;
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::render::Chart;
-use super::{Mode, has_named, is_set};
+use super::rendered::Chart;
+use super::values::{Mode, has_named, is_set};
 use crate::model::annotations::RUNNER;
 use crate::model::field::FieldPath;
 use crate::model::json::Json;

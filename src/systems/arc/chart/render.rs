@@ -1,11 +1,10 @@
-//! Values to the AutoscalingRunnerSet that the chart makes of them, and each of its fields back to a value.
+//! Values to the AutoscalingRunnerSet that the chart makes of them.
 
 use serde_json::{Value, json};
 
-use super::{Install, Mode, is_set, scale_set_name};
-use crate::model::field::{FieldPath, Step};
+use super::rendered::{Chart, Rendered};
+use super::values::{Install, Mode, is_set, scale_set_name};
 use crate::model::json::Json;
-use crate::model::kind::Kind;
 use crate::model::pod;
 
 /// The entries of `resourceMeta` that become fields of the spec, from 0.14 on.
@@ -19,58 +18,6 @@ const RESOURCE_METADATA: [(&str, &str); 8] = [
     ("ephemeralRunner", "ephemeralRunnerMetadata"),
     ("ephemeralRunnerConfigSecret", "ephemeralRunnerConfigSecretMetadata"),
 ];
-
-#[derive(Debug, Default)]
-pub struct Rendered {
-    pub object: Value,
-    /// The kinds and names of the objects that the chart creates for the scale set to use.
-    pub creates: Vec<(&'static str, String)>,
-    origins: Vec<Origin>,
-}
-
-#[derive(Debug)]
-struct Origin {
-    in_object: FieldPath,
-    in_values: FieldPath,
-    /// The value is copied whole. Otherwise it only causes the chart to write something of its own.
-    is_copy: bool,
-}
-
-impl Rendered {
-    pub const KIND: Kind = Kind::AutoscalingRunnerSet;
-
-    /// The value behind a field of the object, and whether the field is a copy of it.
-    pub fn origin(&self, field: &FieldPath) -> (FieldPath, bool) {
-        let origins = self.origins.iter().filter(|origin| field.0.starts_with(&origin.in_object.0));
-        match origins.max_by_key(|origin| origin.in_object.0.len()) {
-            Some(origin) if origin.is_copy => (origin.in_values.join(&field.0[origin.in_object.0.len()..]), true),
-            Some(origin) => (origin.in_values.clone(), false),
-            None => (FieldPath::default(), false),
-        }
-    }
-
-    /// The value that makes the chart add an entry of the very name that is written at `field`.
-    pub fn adds_namesake(&self, field: &FieldPath) -> Option<FieldPath> {
-        let name = field.find(&self.object).filter(|_| field.0.last() == Some(&Step::Key("name".to_owned())))?;
-        let lists: &[&str] = match field.0.iter().rev().nth(2)? {
-            Step::Key(list) if list == "volumes" => &["volumes"],
-            Step::Key(list) if list == "containers" || list == "initContainers" => &["containers", "initContainers"],
-            _ => return None,
-        };
-        let pod = FieldPath::parse("spec.template.spec");
-        lists.iter().find_map(|list| {
-            let items = pod.key(list).find(&self.object)?.items().iter().enumerate();
-            let namesakes = items.filter(|(_, item)| item["name"] == *name);
-            let mut origins = namesakes.map(|(index, _)| self.origin(&pod.key(list).index(index)));
-            origins.find(|(_, is_copy)| !is_copy).map(|(cause, _)| cause)
-        })
-    }
-
-    pub(super) fn trace(&mut self, in_object: &str, in_values: &str, is_copy: bool) {
-        let (in_object, in_values) = (FieldPath::parse(in_object), FieldPath::parse(in_values));
-        self.origins.push(Origin { in_object, in_values, is_copy });
-    }
-}
 
 /// Values of the wrong type are copied or left out, never a cause of failure: `faults` and the rules report them.
 pub fn render(values: &Value, install: &Install<'_>) -> Rendered {
@@ -87,7 +34,8 @@ pub fn render(values: &Value, install: &Install<'_>) -> Rendered {
     let mut object = json!({"apiVersion": Rendered::KIND.api_version(), "kind": Rendered::KIND.name()});
     (object["metadata"], object["spec"]) = (metadata, spec);
     pod::drop_nulls(&mut object);
-    Rendered { object, ..chart.out }
+    chart.out.object = object;
+    chart.out
 }
 
 /// The entries of `map` that have one of these keys and are set.
@@ -95,26 +43,7 @@ fn only(map: &Value, keys: &[&str]) -> Value {
     keys.iter().filter(|key| is_set(&map[**key])).map(|key| (*key, map[*key].clone())).collect()
 }
 
-/// One rendering, while it is under way.
-pub(super) struct Chart<'a> {
-    pub values: &'a Value,
-    pub install: &'a Install<'a>,
-    pub mode: Mode,
-    name: String,
-    pub out: Rendered,
-}
-
 impl Chart<'_> {
-    pub(super) fn since(&self, minor: u32) -> bool {
-        self.install.version.is_at_least(minor, 0)
-    }
-
-    pub(super) fn create(&mut self, kind: &'static str, suffix: &str) -> Value {
-        let name = format!("{}-gha-rs-{suffix}", self.name);
-        self.out.creates.push((kind, name.clone()));
-        name.into()
-    }
-
     fn metadata(&mut self) -> Value {
         self.out.trace("metadata.name", "runnerScaleSetName", false);
         self.out.trace("metadata.namespace", "namespaceOverride", false);
@@ -128,8 +57,10 @@ impl Chart<'_> {
             let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             metadata["annotations"] = annotations.map(|(key, value)| (key.clone(), text(value))).collect();
         }
+        // The chart always sets the version too. Where that is not known, this label tells the rules that it is not missing.
+        metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
         if self.install.version.is_exact {
-            metadata["labels"] = json!({"app.kubernetes.io/version": self.install.version.to_string()});
+            metadata["labels"]["app.kubernetes.io/version"] = self.install.version.to_string().into();
         }
         metadata
     }

@@ -27,8 +27,7 @@ impl Default for Version {
 impl Version {
     /// The known release that is nearest to a version, tag or range, and a note if that is only a guess.
     pub fn named(written: &str) -> (Self, Option<String>) {
-        let text = written.trim().trim_start_matches(super::NAME).trim_start_matches(['-', '=', 'v']);
-        let text = text.split(['@', '+']).next().unwrap_or_default();
+        let text = bare(written);
         let newest_below = |limit| RELEASES.into_iter().rfind(|release| *release < limit);
         let (release, is_exact) = match (text.split_once('<'), numbers(text.trim_start_matches(['^', '~'])).as_slice())
         {
@@ -53,9 +52,24 @@ impl Version {
         (version, (nearest != asked).then(note))
     }
 
+    #[cfg(test)]
+    pub fn known() -> impl Iterator<Item = Self> {
+        RELEASES.into_iter().map(|release| Self { release, is_exact: true, is_newer: false })
+    }
+
     pub fn is_at_least(self, minor: u32, patch: u32) -> bool {
         self.release >= (minor, patch)
     }
+}
+
+/// The one release that a version or a tag names, whether or not it is a known one.
+pub fn exact(written: &str) -> Option<&str> {
+    Some(bare(written)).filter(|text| numbers(text).len() == 3 && text.split('.').count() == 3)
+}
+
+fn bare(written: &str) -> &str {
+    let text = written.trim().trim_start_matches(super::NAME).trim_start_matches(['-', '=', 'v']);
+    text.split(['@', '+']).next().unwrap_or_default()
 }
 
 /// The leading numbers of `0.12.1` or `0.12.x`.

@@ -1,0 +1,66 @@
+//! The search for releases, through every form that they are written in.
+
+use std::rc::Rc;
+
+use super::finder::Finder;
+use super::found::{Extent, Installer, Releases, Tool};
+use super::layers::Layers;
+use super::{application_set, argo, flux, helm, helmfile};
+use crate::manifest::files::File;
+use crate::manifest::inventory::Inventory;
+use crate::manifest::kustomize::Overlays;
+use crate::manifest::providers::Providers;
+use crate::manifest::{Located, fields};
+
+/// The releases among the inputs, and one more of the `layered` files. `version` is for those that name none.
+pub fn find(
+    inventory: &Inventory<'_>,
+    overlays: &Overlays,
+    providers: &Providers,
+    layered: &[Rc<File>],
+    version: Option<&str>,
+) -> Releases {
+    let mut finder = Finder { inventory, overlays, providers, version, found: Releases::default() };
+    helm::layered(&mut finder, layered);
+    for (position, variant) in overlays.variants.iter().enumerate() {
+        let item = &inventory.items[variant.item];
+        if !item.object.may_install() {
+            continue;
+        }
+        let object = variant.object(inventory);
+        let installer = |tool| Installer {
+            name: variant.name().to_owned(),
+            namespace: object.metadata("namespace").map(str::to_owned),
+            origin: item.object.root.span.start,
+            variant: Some(position),
+            build: variant.build,
+            ..Installer::new(tool, &item.file, object.root.heading())
+        };
+        let mut layers = Layers::new(&inventory.files, &object.root.heading());
+        layers.used.push(item.object.root.span.start);
+        layers.findings.clone_from(&variant.findings);
+        let unknown = fields::unknown_in_installer(&object).into_iter();
+        layers.findings.extend(unknown.map(|(finding, span)| Located::at(&object.root, finding, span)));
+        if variant.is_lone_patch {
+            layers.cannot_read(Extent::Layer, "it is a patch whose base is not among the inputs".to_owned());
+        }
+        if let Some(doubt) = &variant.doubt {
+            layers.cannot_read(Extent::Layer, doubt.reason.clone());
+        }
+        if item.has_gaps {
+            layers.has_template_logic();
+        }
+        match object.kind.as_str() {
+            "HelmRelease" => flux::helm_release(&mut finder, &object.root, installer(Tool::Flux), layers),
+            "HelmChart" => helm::k3s_chart(&mut finder, &object.root, installer(Tool::K3s), layers),
+            "Application" => argo::application(&mut finder, &object.root, &installer(Tool::Application), &layers),
+            _ => application_set::expand(&mut finder, &object.root, &installer(Tool::ApplicationSet), layers),
+        }
+    }
+    for (file, root) in &inventory.kustomizations {
+        helm::kustomization(&mut finder, file, root);
+    }
+    helmfile::releases(&mut finder);
+    helm::unclaimed(&mut finder);
+    finder.found
+}
