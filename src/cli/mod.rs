@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod generate;
+mod history;
 mod kube_args;
 mod output;
 mod probe;
@@ -10,6 +11,7 @@ mod retire;
 mod rules;
 mod serve;
 mod supervisor;
+mod times;
 mod why;
 
 use std::process::ExitCode;
@@ -43,11 +45,16 @@ enum Command {
     /// Give the webhook's verdict on manifests, with no server
     #[command(after_help = check::HELP)]
     Check(check::CheckArgs),
-    /// Say why runners are not starting; reads the cluster and changes nothing
+    /// Say why jobs wait or died, for a pool, a runner or a run; reads the cluster and changes nothing
     #[command(
-        after_help = "Examples:\n  runner-gate why -A\n  runner-gate why linux-x64 -n runners\n  runner-gate why -A --output json"
+        after_help = "Examples:\n  runner-gate why -A\n  runner-gate why linux-x64 -n runners\n  runner-gate why https://github.com/acme/shop/actions/runs/9121"
     )]
     Why(why::WhyArgs),
+    /// Sum up each pool's last day: jobs, interruptions, start times and outages
+    #[command(
+        after_help = "Examples:\n  runner-gate history -A\n  runner-gate history linux-x64 -n runners --since 8h"
+    )]
+    History(history::HistoryArgs),
     /// Say whether the API server can call the installed webhook; exits with 1 if not
     #[command(after_help = "Examples:\n  runner-gate probe -n runner-gate")]
     Probe(probe::ProbeArgs),
@@ -97,6 +104,7 @@ pub fn run() -> ExitCode {
         Command::Rules(args) => rules::run(&args),
         Command::Completions { shell } => completions(shell),
         Command::Why(args) => block_on(why::run(args)),
+        Command::History(args) => block_on(history::run(args)),
         Command::Probe(args) => block_on(probe::run(args)),
         Command::Retire(args) => block_on(retire::run(args)),
         Command::ChartNames => generate::chart_names(),

@@ -118,8 +118,9 @@ impl Api {
 
     /// The end of a container's log.
     pub async fn log_tail(&self, pod: &Id, container: &str) -> Result<String, Error> {
+        let lines = crate::model::logs::TAIL_LINES.to_string();
         let url =
-            Target::of(pod).log().url(&[("container", container), ("tailLines", "200"), ("limitBytes", "262144")])?;
+            Target::of(pod).log().url(&[("container", container), ("tailLines", &lines), ("limitBytes", "524288")])?;
         Ok(String::from_utf8_lossy(&self.fetch(Method::GET, url, None).await?).into_owned())
     }
 }

@@ -1,8 +1,10 @@
-//! Parsing a stored object without its `managedFields`, which nothing reads and which are most of the work.
+//! Parsing a stored object without its `managedFields`, which are most of the work. They are kept only for a runner
+//! that has a job, since nothing else says when it got that.
 
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 pub fn parse(json: &str) -> serde_json::Result<Value> {
@@ -32,8 +34,13 @@ impl<'de> Visitor<'de> for Without {
         while let Some(key) = entries.next_key::<String>()? {
             let value = match self.0 {
                 [last] if key == *last => {
-                    entries.next_value::<IgnoredAny>()?;
-                    continue;
+                    let written = entries.next_value::<&RawValue>()?.get();
+                    if !written.contains("\"f:jobId\"") && !written.contains("\"f:jobRequestId\"") {
+                        continue;
+                    }
+                    let writes: Vec<&RawValue> = serde_json::from_str(written).unwrap_or_default();
+                    let of_job = writes.iter().map(|write| write.get()).filter(|write| write.contains("\"f:job"));
+                    of_job.filter_map(|write| serde_json::from_str::<Value>(write).ok()).collect()
                 }
                 [first, rest @ ..] if key == *first => entries.next_value_seed(Without(rest))?,
                 _ => entries.next_value()?,

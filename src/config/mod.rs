@@ -186,6 +186,9 @@ impl Cleanup {
 
     /// How long a runner with this cause is left alone, or `None` if it is never removed.
     pub fn grace(&self, cause: Cause) -> Option<SignedDuration> {
+        if cause.wastes_slot() {
+            return *self.grace.get(cause.name())?;
+        }
         let class = grace_class(cause)?;
         *self.grace.get(cause.name()).or_else(|| self.grace.get(class.name()))?
     }
@@ -203,6 +206,7 @@ fn grace_class(cause: Cause) -> Option<Class> {
             | Cause::RejectedByNode,
             _,
         ) => Some(Class::Permanent),
+        (_, class) if cause.wastes_slot() => Some(class),
         (_, Class::Failed | Class::Creation | Class::Died | Class::Stalled | Class::Pool) => None,
         (_, class) => Some(class),
     }

@@ -22,19 +22,22 @@ pub enum Priority {
     Log,
     Report,
     Removal,
-    /// A dry run that a diagnosis waits for.
+    /// A dry run or a log that a diagnosis waits for.
     Diagnosis,
     Event,
     Mark,
     RoutineReport,
     Counts,
     RoutineDryRun,
+    /// That of a template's first runner.
+    RoutineLog,
 }
 
 /// What makes an action of a later plan the same action.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ActionKey {
-    Log(Uid),
+    /// With whether the container has ended.
+    Log(Uid, bool),
     Report,
     RoutineReport,
     Notice(String),
@@ -45,7 +48,14 @@ pub enum ActionKey {
 
 fn classify(action: &Action) -> (Priority, ActionKey) {
     match action {
-        Action::ReadLog { pod, .. } => (Priority::Log, ActionKey::Log(Uid::clone(&pod.uid))),
+        Action::ReadLog(request) => {
+            let priority = match (request.has_ended, request.is_routine) {
+                (true, _) => Priority::Log,
+                (false, false) => Priority::Diagnosis,
+                (false, true) => Priority::RoutineLog,
+            };
+            (priority, ActionKey::Log(Uid::clone(&request.pod.uid), request.has_ended))
+        }
         Action::Report(ReportChange::Urgent) => (Priority::Report, ActionKey::Report),
         Action::Report(ReportChange::Counts) => (Priority::Counts, ActionKey::RoutineReport),
         Action::Report(_) => (Priority::RoutineReport, ActionKey::RoutineReport),

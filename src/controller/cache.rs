@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::sources::{Source, Trimmed};
 use crate::config::Config;
+use crate::model::clock::after;
 use crate::model::kind::Kind;
 use crate::model::observed::{Observed, Owner, Uid};
 use crate::reconcile::report::StoredReport;
@@ -125,8 +126,11 @@ impl Cache {
     /// Also takes what was read once, and the answers to our own writes, which may be ahead of the watch.
     pub fn put(&mut self, trimmed: Trimmed, now: Timestamp) {
         match trimmed {
-            Trimmed::Report(report) => {
+            Trimmed::Report(mut report) => {
                 let key = report.key();
+                if let Some(known) = self.reports.get(&key) {
+                    report.status.history.share_with(&known.status.history);
+                }
                 if self.reports.get(&key).is_none_or(|known| {
                     known.meta.version != report.meta.version && !report.meta.is_older_than(&known.meta)
                 }) {
@@ -195,6 +199,10 @@ impl Cache {
         self.store.pool_keys().chain(self.reports.keys()).cloned().collect()
     }
 
+    pub fn reports(&self) -> impl Iterator<Item = &StoredReport> {
+        self.reports.values()
+    }
+
     pub fn report(&self, key: &PoolKey) -> Option<&StoredReport> {
         self.reports.get(key)
     }
@@ -227,6 +235,20 @@ impl Cache {
         }
     }
 
+    /// Whether Events are seen, or have failed only for a moment.
+    pub fn has_events(&self, namespace: &str, now: Timestamp) -> bool {
+        let mut behind = self.behind_in(namespace).filter(|(source, ..)| source.query.kind == Kind::Event);
+        !behind.any(|(_, health, since)| health == Health::Failing && now.duration_since(since) >= OUTAGE)
+    }
+
+    /// When the outage of a watch of Events will have lasted, if that is still to come.
+    pub fn next_outage_of_events(&self, now: Timestamp) -> Option<Timestamp> {
+        let behind = self.behind.iter().filter(|(id, (health, _))| {
+            *health == Health::Failing && self.sources.get(id).is_some_and(|it| it.source.query.kind == Kind::Event)
+        });
+        behind.map(|(_, (_, since))| after(*since, OUTAGE)).filter(|at| *at > now).min()
+    }
+
     pub fn has_reports(&self, namespace: &str) -> bool {
         self.behind_in(namespace).all(|(source, ..)| source.query.kind != Kind::RunnerReport)
     }
@@ -243,7 +265,8 @@ impl Cache {
 
     /// Whether this change ends the outage of a source that a pool's plan depends on.
     pub fn is_recovery(&self, id: SourceId, change: &Change) -> bool {
-        let is_needed = |source: &Source| source.system.is_some() || source.query.kind == Kind::RunnerReport;
+        let is_needed =
+            |source: &Source| source.system.is_some() || matches!(source.query.kind, Kind::RunnerReport | Kind::Event);
         let was_behind =
             self.behind.contains_key(&id) && self.sources.get(&id).is_some_and(|followed| is_needed(&followed.source));
         was_behind && matches!(change, Change::Health(Health::Current) | Change::Removed)

@@ -18,10 +18,9 @@ use super::{Context, dry_run, notices, removal};
 use crate::client::{Error, Target};
 use crate::model::clock::after;
 use crate::model::kind::Kind;
-use crate::model::observed::Uid;
 use crate::reconcile::report::{Budget, ReportChange};
-use crate::reconcile::{Action, DryRun, DryRunOutcome, Notice, PoolState, Runner};
-use crate::systems::{self, LastWords, PoolKey};
+use crate::reconcile::{Action, DryRun, DryRunOutcome, LogRead, LogRequest, Notice, PoolState, Runner};
+use crate::systems::PoolKey;
 
 const AT_ONCE: usize = 8;
 const LOGS_AT_ONCE: usize = 4;
@@ -45,7 +44,7 @@ pub struct Ended {
 }
 
 enum Outcome {
-    LogRead(Uid, LastWords),
+    LogRead(LogRequest, LogRead),
     ReportStored(Result<Stored, Error>),
     Recorded(Box<Notice>, Result<(), Error>),
     Written(Result<(), Error>),
@@ -111,8 +110,14 @@ impl Executor {
                 _ if self.tasks.len() >= AT_ONCE + count(Priority::Log) => false,
                 Priority::Removal => count(priority) == 0 && self.no_removal_before <= now,
                 // Every pool has its report, with the built-in rules' verdict, before the cluster is asked about any.
-                Priority::RoutineDryRun if count(Priority::RoutineReport) == ROUTINE_REPORTS_AT_ONCE => false,
-                Priority::Diagnosis | Priority::RoutineDryRun => count(priority) < DRY_RUNS_AT_ONCE,
+                Priority::RoutineDryRun | Priority::RoutineLog
+                    if count(Priority::RoutineReport) == ROUTINE_REPORTS_AT_ONCE =>
+                {
+                    false
+                }
+                Priority::Diagnosis | Priority::RoutineDryRun | Priority::RoutineLog => {
+                    count(priority) < DRY_RUNS_AT_ONCE
+                }
                 Priority::Counts => count(priority) == 0 && self.no_counts_before <= now,
                 Priority::RoutineReport => count(priority) < ROUTINE_REPORTS_AT_ONCE,
                 _ => true,
@@ -147,16 +152,11 @@ impl Executor {
         }
         let task = (pool.clone(), priority, key.clone());
         match action {
-            Action::ReadLog { pod, container } => {
-                let system = systems::named(entry.pool.system);
-                self.spawn(task, async move {
-                    let log = context.api.log_tail(&pod, &container).await.ok();
-                    Outcome::LogRead(
-                        pod.uid,
-                        system.zip(log).map(|(system, log)| system.read_log(&log)).unwrap_or_default(),
-                    )
-                });
-            }
+            Action::ReadLog(request) => self.spawn(task, async move {
+                let log = context.api.log_tail(&request.pod, &request.container).await.ok();
+                let read = request.digest(log.as_deref());
+                Outcome::LogRead(request, read)
+            }),
             Action::Report(ReportChange::Delete) => {
                 let report = cache.report(pool).map(|report| report.meta.clone());
                 self.spawn(task, async move {
@@ -202,10 +202,10 @@ impl Executor {
                     self.spawn(task, async { Outcome::Written(Ok(())) });
                     return true;
                 }
-                let state = entry.state.for_confirmation();
+                let state = entry.state.for_confirmation(&runner);
                 self.spawn(task, async move {
                     Outcome::Confirmed(
-                        removal::confirm(&context, &runner, &state).await.map(|fresh| fresh.map(|_| runner)),
+                        removal::confirm(&context, &runner, state).await.map(|fresh| fresh.map(|_| runner)),
                     )
                 });
             }
@@ -229,13 +229,13 @@ impl Executor {
         let Some(entry) = pools.get_mut(&pool) else { return pool };
         let state = &mut entry.state;
         let mut keep = |stored: Stored, state: &mut PoolState| {
-            let (sent, report) = *stored;
-            state.report_stored(sent, &report);
+            let (sent, mut report) = *stored;
+            state.report_stored(sent, &mut report);
             cache.put(Trimmed::Report(Box::new(report)), now);
         };
         let (what, result) = match outcome {
-            Outcome::LogRead(pod, words) => {
-                state.log_read(pod, words);
+            Outcome::LogRead(request, read) => {
+                state.log_read(&request, read, now);
                 ("", Ok(SETTLE))
             }
             Outcome::ReportStored(result) => {
@@ -307,13 +307,13 @@ impl Executor {
         let charged = is_sound.then(|| entry.state.charge(&runner, &snapshot, context.coverage.configured(), now));
         let Some(unspent) = charged.flatten() else { return false };
         let write = ReportWrite::new(&snapshot.pool, cache.report(pool), entry.state.status.clone());
-        let state = entry.state.for_confirmation();
+        let state = entry.state.for_confirmation(&runner);
         self.writing.insert(pool.clone());
         self.spawn(task, async move {
             let (mut stored, mut may_be_gone) = (None, false);
             let remove = async {
                 stored = Some(write.store(&context.api).await?);
-                let Some(fresh) = removal::confirm(&context, &runner, &state).await? else { return Ok(false) };
+                let Some(fresh) = removal::confirm(&context, &runner, state).await? else { return Ok(false) };
                 let ended = removal::end(&context, &fresh).await;
                 // After a time-out or a 5xx the runner may be gone all the same, so only a clear refusal is refunded.
                 may_be_gone = ended.as_ref().is_err_and(|error| error.code().is_none_or(|code| code >= 500));

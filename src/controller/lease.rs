@@ -22,17 +22,26 @@ pub struct LeaseSettings {
     pub identity: String,
 }
 
+/// One time that this replica leads.
+#[derive(Clone, Copy)]
+pub struct Term {
+    /// When the Lease was last renewed before that.
+    pub last_renewal: Option<jiff::Timestamp>,
+}
+
 pub struct Candidate {
     api: Api,
     settings: LeaseSettings,
     /// The last version of the Lease that was seen, and when it will have stood for its duration.
     seen: Option<(String, Instant)>,
     failing: bool,
+    /// The Lease's `renewTime`, as it was last read.
+    last_renewal: Option<jiff::Timestamp>,
 }
 
 impl Candidate {
     pub fn new(api: Api, settings: LeaseSettings) -> Self {
-        Self { api, settings, seen: None, failing: false }
+        Self { api, settings, seen: None, failing: false, last_renewal: None }
     }
 
     fn interval(&self) -> Duration {
@@ -44,12 +53,13 @@ impl Candidate {
     }
 
     /// Returns once this replica leads, with `fence` open.
-    pub async fn acquire(&mut self, fence: &Fence) {
+    pub async fn acquire(&mut self, fence: &Fence) -> Term {
         while self.attempt(fence).await != Some(true) {
             // A candidate looks twice as often as a leader renews, and again at the moment when the Lease runs out.
             let left = self.seen.as_ref().and_then(|(_, expiry)| expiry.checked_duration_since(Instant::now()));
             sleep(left.unwrap_or(Duration::MAX).min(self.interval() / 2)).await;
         }
+        Term { last_renewal: self.last_renewal }
     }
 
     /// Returns once this replica no longer leads.
@@ -99,6 +109,7 @@ impl Candidate {
         let mut lease = stored.unwrap_or_default();
         let (now, own_duration) = (MicroTime(self.api.now()), self.settings.duration);
         let spec = lease.spec.get_or_insert_default();
+        self.last_renewal = spec.renew_time.as_ref().map(|time| time.0);
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
         if holder != self.settings.identity {
             // If it was deleted under a leader, that leader gets the time to notice.

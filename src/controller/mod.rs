@@ -71,11 +71,11 @@ pub async fn run(
     let mut controller = runtime.spawn(Controller::run(Arc::clone(&context), api.clone(), terms));
     let mut candidate = lease::Candidate::new(api, lease);
     let lead = async {
-        for number in 0_u64.. {
-            candidate.acquire(&fence).await;
+        loop {
+            let acquired = candidate.acquire(&fence).await;
             tracing::info!("leading");
             metrics.leader.set(1);
-            term.send_replace(Some(number));
+            term.send_replace(Some(acquired));
             let mut duties = JoinSet::new();
             duties.spawn_on(retirement::follow_departures(Arc::clone(&context)), &runtime);
             duties.spawn_on(protection::writer::run(Arc::clone(&context)), &runtime);

@@ -44,6 +44,7 @@ pub async fn record(context: &Context, notice: &Notice, pool: &PoolKey, target: 
         EventReason::PoolReady => "ready again",
         _ => return Ok(()),
     };
-    tracing::info!(namespace, pool = name, runner, cause, "{what}");
+    let job = notice.job.as_ref().map(ToString::to_string);
+    tracing::info!(namespace, pool = name, runner, cause, job, "{what}");
     Ok(())
 }

@@ -11,10 +11,10 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::cache::{Cache, Change, Freshness, Health};
 use super::executor::Executor;
-use super::gauges::PoolGauges;
 use super::informers::{Informers, Update};
+use super::lease::Term;
 use super::work_queue::WorkQueue;
-use super::{Context, sources};
+use super::{Context, gauges, sources};
 use crate::client::Api;
 use crate::model::clock::after;
 use crate::model::text;
@@ -36,7 +36,8 @@ pub struct PoolEntry {
     /// As it was last planned.
     pub pool: Pool,
     pub state: PoolState,
-    gauges: PoolGauges,
+    /// The log has told of another install that covers it.
+    is_contested: bool,
     rests_until: Timestamp,
 }
 
@@ -60,14 +61,20 @@ pub struct Controller {
     executor: Executor,
     phase: Phase,
     leads: bool,
+    /// When the last leader was last heard of, and since when this replica has been watching. Nothing saw what lay between.
+    last_led: Option<Timestamp>,
+    watching_since: Option<Timestamp>,
+    /// When the pools are next to be told that Events cannot be read.
+    events_outage: Option<Timestamp>,
     /// A watch has failed or caught up, or the covered namespaces have changed.
     everything_changed: bool,
 }
 
 impl Controller {
-    /// Runs until it is dropped. `terms` holds a number for each time that this replica leads.
-    pub async fn run(context: Arc<Context>, api: Api, mut terms: watch::Receiver<Option<u64>>) {
+    /// Runs until it is dropped. `terms` changes each time that this replica begins or ceases to lead.
+    pub async fn run(context: Arc<Context>, api: Api, mut terms: watch::Receiver<Option<Term>>) {
         let config = Arc::clone(context.coverage.configured());
+        context.metrics.pools.lock().drops_pool_label = !config.pool_label;
         let (sender, mut updates) = mpsc::channel(UPDATES_AT_ONCE);
         let mut controller = Self {
             cache: Cache::new(Arc::clone(&config)),
@@ -77,6 +84,9 @@ impl Controller {
             executor: Executor::new(Arc::clone(&context)),
             phase: Phase::ReadingOwners,
             leads: false,
+            last_led: None,
+            watching_since: None,
+            events_outage: None,
             everything_changed: false,
             context: Arc::clone(&context),
         };
@@ -91,11 +101,11 @@ impl Controller {
             tokio::select! {
                 _ = updates.recv_many(&mut batch, UPDATES_AT_ONCE) => {}
                 ended = controller.executor.next_ended() => {
-                    let now = Timestamp::now();
+                    let now = context.api.now();
                     let pool = controller.executor.finish(ended, &mut controller.cache, &mut controller.pools, now);
                     controller.enqueue(pool, now);
                 }
-                Ok(()) = terms.changed() => controller.change_term(terms.borrow_and_update().is_some()),
+                Ok(()) = terms.changed() => controller.change_term(*terms.borrow_and_update()),
                 Ok(()) = coverage_changes.changed() => {
                     controller.cache.touch_unmarked();
                     controller.everything_changed = true;
@@ -110,7 +120,7 @@ impl Controller {
     }
 
     fn take_in(&mut self, batch: &mut Vec<Update>) {
-        let now = Timestamp::now();
+        let now = self.context.api.now();
         let concerns_health =
             batch.iter().any(|(_, change)| matches!(change, Change::Health(_) | Change::Added(_) | Change::Removed));
         // A pool whose watches were behind looks again by itself. This only spares it the wait.
@@ -140,6 +150,7 @@ impl Controller {
                 Phase::ReadingEvents | Phase::Running => (Phase::Running, Vec::new()),
             };
             self.phase = phase;
+            self.watching_since = (phase == Phase::Running).then_some(now);
             for (id, change) in self.informers.start(sources) {
                 self.cache.apply(id, change, now);
             }
@@ -154,12 +165,13 @@ impl Controller {
     }
 
     /// Another replica may have led in between, so nothing that is under way goes on, and every report is read anew.
-    fn change_term(&mut self, leads: bool) {
-        (self.leads, self.everything_changed) = (leads, true);
+    fn change_term(&mut self, term: Option<Term>) {
+        (self.leads, self.everything_changed) = (term.is_some(), true);
+        self.last_led = term.and_then(|term| term.last_renewal);
         self.executor = Executor::new(Arc::clone(&self.context));
         for (key, entry) in &mut self.pools {
             entry.state.stand_down();
-            entry.gauges.replace(PoolGauges::default(), key, &self.context.metrics);
+            gauges::forget(&self.context.metrics, key);
         }
         self.announce_role();
     }
@@ -174,10 +186,12 @@ impl Controller {
         if self.phase != Phase::Running {
             return RESYNC;
         }
-        let (started, now) = (Instant::now(), Timestamp::now());
+        let (started, now) = (Instant::now(), self.context.api.now());
         for key in self.cache.take_changed() {
             self.enqueue(key, now);
         }
+        self.everything_changed |= self.events_outage.is_some_and(|at| at <= now);
+        self.events_outage = self.cache.next_outage_of_events(now);
         if std::mem::take(&mut self.everything_changed) {
             let mut keys = self.cache.pool_keys();
             keys.extend(self.pools.keys().cloned());
@@ -190,7 +204,7 @@ impl Controller {
         {
             self.reconcile(key);
         }
-        let now = Timestamp::now();
+        let now = self.context.api.now();
         self.executor.start_actions(&self.cache, &self.pools, now);
         // The clock may be set, and a removal may wait for its turn, so no pause is long.
         let until_due =
@@ -199,7 +213,7 @@ impl Controller {
     }
 
     fn reconcile(&mut self, key: PoolKey) {
-        let (started, now, cache) = (Instant::now(), Timestamp::now(), &self.cache);
+        let (started, now, cache) = (Instant::now(), self.context.api.now(), &self.cache);
         // Runners with no pool may all have gone before their failure was written.
         let unwritten = self.pools.get(&key).filter(|entry| entry.pool.object.is_none() && entry.state.has_notices());
         let snapshot = cache.snapshot(&key).or_else(|| Some(cache.store.empty_snapshot(unwritten?.pool.clone())));
@@ -221,23 +235,26 @@ impl Controller {
             report: cache.report(&key),
             visibility: Visibility {
                 unread: unread.as_deref(),
+                has_events: cache.has_events(&key.namespace, now),
+                gap: self.last_led.zip(self.watching_since),
                 sees: &sees,
                 has_reports: cache.has_reports(&key.namespace),
             },
             config: &config,
+            namespace_labels: self.context.coverage.labels_hash(&key.namespace),
             role: if self.leads { Role::Leader(&self.context.install) } else { Role::Standby },
         };
         let entry = self.pools.entry(key.clone()).or_insert_with(|| PoolEntry {
             pool: snapshot.pool.clone(),
             state: PoolState::default(),
-            gauges: PoolGauges::default(),
+            is_contested: false,
             rests_until: now,
         });
         entry.pool.clone_from(&snapshot.pool);
         entry.state.is_writing = self.executor.is_writing(&key);
         let plan = reconcile::plan(&inputs, &mut entry.state, now);
 
-        if let Some(other) = entry.state.rival().filter(|_| self.leads && !entry.gauges.is_contested()) {
+        if let Some(other) = entry.state.rival().filter(|_| self.leads && !entry.is_contested) {
             let outcome = if plan.is_ours { "this one keeps it" } else { "this one leaves it alone" };
             let (namespace, pool) = (&*key.namespace, &*key.name);
             tracing::warn!(
@@ -247,8 +264,10 @@ impl Controller {
                 "another install of runner-gate covers this pool too; {outcome}"
             );
         }
-        let gauges = if self.leads { PoolGauges::of(&entry.state, plan.is_ours) } else { PoolGauges::default() };
-        entry.gauges.replace(gauges, &key, &self.context.metrics);
+        entry.is_contested = self.leads && entry.state.rival().is_some();
+        if self.leads {
+            gauges::export(&self.context.metrics, &plan, &entry.state, now);
+        }
         let rest = (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
         entry.rests_until = after(now, rest.try_into().unwrap_or_default());
         let free_at = self.executor.queue.replace(&key, plan.actions, now);
@@ -262,9 +281,8 @@ impl Controller {
     }
 
     fn forget(&mut self, key: &PoolKey) {
-        if let Some(mut entry) = self.pools.remove(key) {
-            entry.gauges.replace(PoolGauges::default(), key, &self.context.metrics);
-        }
+        self.pools.remove(key);
+        gauges::forget(&self.context.metrics, key);
         self.executor.queue.forget(key);
         self.cache.store.expire(key, Timestamp::MAX);
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Context;
@@ -12,13 +11,13 @@ use crate::model::clock::Clock;
 use crate::model::kind::Kind;
 use crate::model::observed::Meta;
 use crate::model::text;
-use crate::reconcile::{self, PoolState, Runner};
+use crate::reconcile::{PoolState, Runner};
 use crate::store::Store;
 use crate::systems::{self, RemovalMethod};
 
 /// Reads the runner's Events, owners and pod, and returns it if it is still to be removed, for the same cause.
 /// The pod is read last, since no precondition on its owner can cover it.
-pub async fn confirm(context: &Context, cached: &Runner, state: &PoolState) -> Result<Option<Runner>, Error> {
+pub async fn confirm(context: &Context, cached: &Runner, mut state: PoolState) -> Result<Option<Runner>, Error> {
     let (api, meta) = (&context.api, cached.meta());
     let mut objects: Vec<(Kind, Value)> = Vec::new();
     let about = format!("involvedObject.uid={}", meta.id.uid);
@@ -42,17 +41,18 @@ pub async fn confirm(context: &Context, cached: &Runner, state: &PoolState) -> R
     // The namespace's label may have changed too.
     let config = context.coverage.config_for(&meta.id.namespace);
     let Some(config) = config.filter(|config| config.cleanup.mode == CleanupMode::Act) else { return Ok(None) };
-    let (now, mut store) = (Timestamp::now(), Store::complete(Arc::clone(&config)));
+    let (now, mut store) = (api.now(), Store::complete(Arc::clone(&config)));
     for observed in objects.iter().rev().filter_map(|(kind, object)| systems::observe(&config, *kind, object)) {
         store.put(observed, now);
     }
     store.take_changed();
     let Some(snapshot) = store.snapshot(&cached.ownership.pool.key) else { return Ok(None) };
-    let cause = |runner: &Runner| runner.diagnosis().map(|diagnosis| diagnosis.cause);
     let is_same = |fresh: &Runner| {
-        fresh.meta().id == meta.id && cause(fresh) == cause(cached) && fresh.ownership.verb() == cached.ownership.verb()
+        fresh.meta().id == meta.id
+            && fresh.cause() == cached.cause()
+            && fresh.ownership.verb() == cached.ownership.verb()
     };
-    let fresh = reconcile::diagnose_runners(&snapshot, state, &config, &Clock::at(now)).into_iter().find(is_same);
+    let fresh = state.diagnose(&snapshot, &config, &Clock::at(now)).runners.into_iter().find(is_same);
     Ok(fresh.filter(|fresh| fresh.cleanup_decision(&config.cleanup, now).is_now(now)))
 }
 

@@ -1,6 +1,5 @@
 //! Storing RunnerReports.
 
-use jiff::Timestamp;
 use serde_json::json;
 
 use crate::client::{Api, Error, Target};
@@ -42,6 +41,6 @@ impl ReportWrite {
             fields.insert("status".to_owned(), json!(self.status));
         }
         let stored = api.replace(target.status(), &report).await?;
-        Ok(Box::new((self.status, StoredReport::read(&stored, Timestamp::now()))))
+        Ok(Box::new((self.status, StoredReport::read(&stored, api.now()))))
     }
 }

@@ -21,7 +21,7 @@ use crate::model::protection::Marks;
 const REASON: &str = "NotWatched";
 const MESSAGE: &str = "runner-gate no longer watches this pool";
 /// With the counts, these fields of a status speak of the present.
-const CURRENT_FIELDS: [&str; 5] = ["managedBy", "checkedTemplate", "cause", "causes", "poolCauses"];
+const CURRENT_FIELDS: [&str; 6] = ["managedBy", "checkedTemplate", "cause", "causes", "poolCauses", "suspected"];
 /// The pause after a failure doubles from the first of these to the second.
 const RETRY: [Duration; 2] = [Duration::from_secs(5), Duration::from_mins(10)];
 

@@ -11,8 +11,7 @@ use super::{MAY_IMPORT, sources};
 type Module = Vec<String>;
 
 /// The modules whose files are not yet held to this.
-const TANGLED: [&str; 7] =
-    ["controller", "model::observed", "reconcile", "rules", "store", "systems", "webhook::certs"];
+const TANGLED: [&str; 6] = ["controller", "model::observed", "rules", "store", "systems", "webhook::certs"];
 
 #[derive(Default)]
 struct File {

@@ -16,7 +16,7 @@ const MAY_IMPORT: [(&str, &str); 16] = [
     ("admission", "model yaml config systems rules"),
     ("manifest", "model yaml systems"),
     ("check", "model yaml config systems rules admission manifest"),
-    ("metrics", ""),
+    ("metrics", "model"),
     ("client", "model config metrics"),
     ("lookup", "model config metrics client rules admission"),
     ("webhook", "model config metrics client systems admission lookup"),

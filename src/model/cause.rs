@@ -74,7 +74,7 @@ causes! {
     SubPathVariableUnset Permanent "A variable in `subPathExpr` has no value" "Set the variable in the container's env."
     NoCommand Permanent "Neither image nor container has a command" "Set the container's command."
 
-    ImageNotFound Likely "The registry has no such image, tag or platform" "Check the image's name and tag, and that it was pushed for this platform."
+    ImageNotFound Likely "The registry has no such image, tag or platform, or only in a format that the runtime has dropped" "Check the image's name and tag, and that it was pushed for this platform, in a current format."
     ImagePullDenied Likely "The registry answers 401, 403 or 412, or its TLS is not trusted" "Check the image's name, imagePullSecrets, and the nodes' trust in the registry."
     ImageNeverPull Likely "Pull policy `Never`, and the node lacks the image" "Load the image on the nodes, or change imagePullPolicy."
     SecretMissing Likely "A Secret does not exist" "Create the Secret in the runner's namespace, or correct its name."
@@ -114,14 +114,17 @@ causes! {
     ProvisioningFailed Creation "Kueue's ProvisioningRequest failed" "Check the ProvisioningRequestConfig and the cluster autoscaler."
     WebhookFailed Creation "The API server cannot call an admission webhook for the pod" "Repair the webhook that the evidence names, or exempt the runners from it."
 
-    RunnerExitedEarly Died "The runner ended by itself without a job, with any exit code" "Read the runner's last words, and check its command, its version and its way to GitHub."
+    RunnerExitedEarly Died "The runner ended by itself without a job, with any exit code" "Read the runner's log, and check its command, its version and its way to GitHub."
     SidecarExited Died "A container that the runner needs has failed, and the runner still runs" "Read that container's log with kubectl logs."
     RunnerOutOfMemory Died "The runner was killed for want of memory" "Raise the container's memory request and limit, or make the job need less."
-    RunnerEvicted Died "The pod was evicted or preempted" "Raise the pod's requests or priority, or protect it from drains and consolidation."
+    RunnerEvicted Died "The pod was evicted or preempted" "Run the job again, and keep drains and consolidation off busy runners."
     NodeLost Died "The pod's node has stopped answering, or is gone" "Check the node. Deleting a node that will not come back frees its pods."
     RunnerCrashed Died "The runner died in a job, or its pod vanished" "Run the job again, and look for what killed the runner or deleted its pod."
 
     DeregistrationStalled Stalled "The runner was deleted, and its controller has not deregistered it" "Read the ARC controller's log, and check its GitHub credentials."
+    RunnerNotConnected Stalled "It has run for 2 minutes, and its log shows that it has not reached GitHub" "Check the runners' way to GitHub: DNS, proxy, firewall and NetworkPolicy."
+    RunnerSpent Stalled "Its pod was made anew after it had a job, so it can never take one" "Delete the EphemeralRunner, and run the job again."
+    StartStalled Stalled "No progress in one phase for 10 minutes, and no other cause" "Read the pod's Events and the log of its node's kubelet."
     InitStalled Stalled "One init container has run for 30 minutes" "Read that container's log. If it is meant to keep running, give it restartPolicy Always."
     VolumeNotProvisioned Stalled "The pod's claim cannot be provisioned" "Check the claim's storageClassName, and that class's provisioner."
     NotAdmissible Stalled "Kueue will never admit the workload" "Correct the queue's name, or the requests or the ClusterQueue's quota."
@@ -129,14 +132,20 @@ causes! {
     PodGroupIncomplete Stalled "A Kueue pod group keeps its quota, and waits for a failed or deleted member to be replaced" "Create a replacement pod in the group, or delete the group's Workload."
 
     ScaleSetNotRegistered Pool "ARC has not registered the scale set with GitHub after 2 minutes" "Check githubConfigUrl, githubConfigSecret and runnerGroup; the ARC controller's log has GitHub's answer."
-    ListenerFailing Pool "The listener keeps ending, or cannot start" "Read the listener's last words, and check the GitHub credentials and listenerTemplate."
+    ListenerFailing Pool "The listener keeps ending, cannot start, or is on a node that does not answer" "Read the listener's log, and check the GitHub credentials and listenerTemplate."
     ListenerAbsent Pool "There has been no listener for 2 minutes, and ARC has no reason for that" "Check that the ARC controller runs, and read its log."
+    JobsNotTaken Pool "Jobs have waited for 5 minutes while runners are idle" "Delete the idle EphemeralRunners, so that ARC makes new ones. If those stay idle too, delete the listener's pod."
     RunnerOutdated Pool "GitHub refuses the runner's version" "Use a newer runner image."
     ControllerStalled Pool "Runners are wanted and none is being made, or the pool's deletion does not finish" "Check that the pool's controller runs, and read its log."
     DependencyTerminating Pool "The pool's ServiceAccount, or another object of its release, is being deleted" "Run the command in the evidence, then apply the release again."
 }
 
 impl Cause {
+    /// Whether a runner with this cause runs and can do no work. It is removed only if a grace is set for the cause itself.
+    pub fn wastes_slot(self) -> bool {
+        matches!(self, Self::RunnerNotConnected | Self::JobsNotTaken | Self::RunnerSpent)
+    }
+
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|cause| cause.name() == name)
     }
@@ -153,6 +162,7 @@ mod tests {
         let row = |cause: &Cause| {
             format!("| `{}` | {} | {} | {} |", cause.name(), cause.class().name(), cause.meaning(), cause.advice())
         };
-        assert_eq!(documented, Cause::ALL.iter().map(row).collect::<Vec<_>>());
+        let rows: Vec<String> = Cause::ALL.iter().map(row).collect();
+        assert!(documented == rows, "docs/causes.md must have these rows:\n{}", rows.join("\n"));
     }
 }

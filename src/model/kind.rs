@@ -50,6 +50,7 @@ kinds! {
     ValidatingWebhookConfiguration "admissionregistration.k8s.io" "v1" "validatingwebhookconfigurations"
     MutatingWebhookConfiguration "admissionregistration.k8s.io" "v1" "mutatingwebhookconfigurations"
     AutoscalingRunnerSet "actions.github.com" "v1alpha1" "autoscalingrunnersets"
+    AutoscalingListener "actions.github.com" "v1alpha1" "autoscalinglisteners"
     EphemeralRunnerSet "actions.github.com" "v1alpha1" "ephemeralrunnersets"
     EphemeralRunner "actions.github.com" "v1alpha1" "ephemeralrunners"
     RunnerDeployment "actions.summerwind.dev" "v1alpha1" "runnerdeployments"

@@ -18,14 +18,10 @@ const fn row(name: &'static str, label: &'static str, essential_containers: &'st
 pub const ALL: &[Preset] = &[
     row("gitlab", "job.runner.gitlab.com/pod", &["build", "helper"]),
     Preset { follows_jobs: true, ..row("buildkite", "buildkite.com/job-uuid", &["checkout", "agent"]) },
-    row("argo", "workflows.argoproj.io/workflow", &["main", "wait"]),
+    row("argo", "workflows.argoproj.io/workflow", &["wait"]),
     row("jenkins", "jenkins/label", &["jnlp"]),
     row("woodpecker", "woodpecker-ci.org/task-uuid", &[]),
 ];
-
-pub fn named(name: &str) -> Option<&'static Preset> {
-    ALL.iter().find(|preset| preset.name == name)
-}
 
 pub const NAMES: [&str; ALL.len()] = {
     let (mut names, mut index) = ([""; ALL.len()], 0);

@@ -4,17 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::view::PoolView;
+use super::facts::pool::PoolView;
+use super::timings::{POD_DRY_RUN, RECHECK_INVALID, RECHECK_VALID};
 use crate::model::cause::Cause;
 use crate::model::clock::{Clock, after};
 use crate::model::observed::Owner;
 use crate::model::text;
-
-const POD_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
-/// For a template whose dry run got no answer, or that is invalid: a namespace's policy can change.
-const RECHECK: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DryRunPurpose {
@@ -54,7 +51,7 @@ struct Tried {
 
 /// The verdict on a pool's template.
 #[derive(Debug)]
-pub(super) struct Validity {
+pub struct Validity {
     /// See [`validity_key`].
     pub key: String,
     pub errors: Option<String>,
@@ -63,10 +60,12 @@ pub(super) struct Validity {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct DryRunCache {
+pub struct DryRunCache {
     /// By template fingerprint.
     pods: HashMap<CompactString, Tried>,
     pub validity: Option<Validity>,
+    /// A hash of the labels of the pool's namespace, which hold its Pod Security level.
+    namespace_labels: Option<u64>,
 }
 
 /// Changes whenever a verdict on the pool may. The built-in rules' errors are part of it, since releases and settings change them.
@@ -87,7 +86,7 @@ impl DryRunCache {
     pub fn record(&mut self, dry_run: &DryRun, outcome: DryRunOutcome, now: Timestamp) {
         let DryRunOutcome { result, errors, unanswered } = outcome;
         if dry_run.purpose == DryRunPurpose::Validity {
-            let next = if unanswered || errors.is_some() { after(now, RECHECK) } else { Timestamp::MAX };
+            let next = after(now, if unanswered || errors.is_some() { RECHECK_INVALID } else { RECHECK_VALID });
             self.validity = Some(Validity { key: validity_key(&dry_run.owner), errors, unanswered, next });
             return;
         }
@@ -95,7 +94,16 @@ impl DryRunCache {
         let earlier = self.pods.remove(&dry_run.owner.template).and_then(|tried| tried.result);
         let result =
             result.map(|result| (result, now)).or(earlier.filter(|(result, _)| *result != DryRunResult::Accepted));
-        self.pods.insert(dry_run.owner.template.clone(), Tried { result, next: after(now, POD_INTERVAL) });
+        self.pods.insert(dry_run.owner.template.clone(), Tried { result, next: after(now, POD_DRY_RUN) });
+    }
+
+    /// Has the template judged again if its namespace's labels have changed.
+    pub fn note_namespace_labels(&mut self, labels: Option<u64>) {
+        let has_changed = self.namespace_labels.zip(labels).is_some_and(|(before, now)| before != now);
+        self.namespace_labels = labels.or(self.namespace_labels);
+        if let Some(validity) = self.validity.as_mut().filter(|_| has_changed) {
+            validity.next = Timestamp::MIN;
+        }
     }
 
     /// The dry runs that are due. It forgets those that nothing asks for any more.
@@ -110,7 +118,7 @@ impl DryRunCache {
         let pods = wanted.into_values().map(|owner| (DryRunPurpose::Pod, owner));
         let is_due = |pool: &&Arc<Owner>| {
             let known = self.validity.as_ref().filter(|known| known.key == validity_key(pool));
-            checks_validity && known.is_none_or(|known| known.next < Timestamp::MAX && clock.has_reached(known.next))
+            checks_validity && known.is_none_or(|known| clock.has_reached(known.next))
         };
         let pool = view.pool.object.as_ref().filter(is_due).map(|pool| (DryRunPurpose::Validity, pool));
         pods.chain(pool).map(|(purpose, owner)| DryRun { purpose, owner: Arc::clone(owner) }).collect()
@@ -121,6 +129,6 @@ impl DryRunCache {
         let copy = |(template, tried): (&CompactString, &Tried)| {
             (template.clone(), Tried { result: tried.result.clone(), next: tried.next })
         };
-        Self { pods: self.pods.iter().map(copy).collect(), validity: None }
+        Self { pods: self.pods.iter().map(copy).collect(), ..Self::default() }
     }
 }

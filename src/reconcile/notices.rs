@@ -1,26 +1,23 @@
-//! What is to be said of a runner or a pool: Events, which are kept until they are written, and the marks on its objects.
+//! What is to be said of a runner or a pool: Events, which are kept until they are written.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use compact_str::CompactString;
-use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
+use jiff::Timestamp;
 
+use super::facts::runner::Runner;
 use super::report::{Failure, Status};
-use super::{Action, Runner};
+use super::timings::{EVENT_LIFE, STANDBY_LIFE};
 use crate::model::cause::{Cause, Class};
-use crate::model::clock::{Clock, after, whole_seconds};
-use crate::model::diagnosis::{Diagnosis, State};
-use crate::model::observed::{EventReason, Id, NOTE_MARK, Pod, STARTING, Uid};
+use crate::model::clock::{Clock, whole_seconds};
+use crate::model::diagnosis::Diagnosis;
+use crate::model::observed::{EventReason, Id, Job, Pod, Uid};
 use crate::model::text;
 
-const MESSAGE_BYTES: usize = 1024;
 /// Leaves room in an Event for the cause, the runner and the advice.
 const EVIDENCE_BYTES: usize = 760;
 const MOST_WAITING: usize = 4096;
-const EVENT_LIFE: SignedDuration = SignedDuration::from_hours(1);
-/// How long a replica that does not lead keeps a failure, in case the leader dies before it has written it.
-const STANDBY_LIFE: SignedDuration = SignedDuration::from_mins(5);
 
 /// One piece of news, which becomes an Event on each of its objects and on its pool.
 #[derive(Clone, Debug)]
@@ -35,8 +32,12 @@ pub struct Notice {
     pub text: String,
     /// The runner's owner, its pod, its queue's entry and what it is a part of.
     pub objects: Vec<Id>,
-    /// For a runner's failure: its cause and evidence.
-    pub failure: Option<(Cause, String)>,
+    /// For a runner's failure: its cause, and how many bytes of `text` are the evidence.
+    pub failure: Option<(Cause, usize)>,
+    /// For the line in our own log: the job that was interrupted.
+    pub job: Option<Arc<Job>>,
+    /// For the report alone, and only where the pool asks for them.
+    last_lines: Vec<String>,
     /// We have tried to write it before, so an Event of its name may be our own.
     pub attempted: bool,
     subject: Option<Uid>,
@@ -46,7 +47,7 @@ pub struct Notice {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Outbox {
+pub struct Outbox {
     /// By id.
     waiting: BTreeMap<String, Notice>,
     /// The ids of the news that still holds, and has been entered before.
@@ -60,8 +61,34 @@ pub(super) struct Outbox {
 impl Notice {
     pub(super) fn about_pool(reason: EventReason, topic: &str, text: String, now: Timestamp) -> Self {
         let (id, topic) = (format!("{} {topic}", reason.name()), topic.into());
-        let (runner, objects, failure, subject) = (None, Vec::new(), None, None);
-        Self { id, reason, topic, runner, text, objects, failure, attempted: false, subject, made: now, listed: true }
+        Self {
+            id,
+            reason,
+            topic,
+            runner: None,
+            text,
+            objects: Vec::new(),
+            failure: None,
+            job: None,
+            last_lines: Vec::new(),
+            attempted: false,
+            subject: None,
+            made: now,
+            listed: true,
+        }
+    }
+
+    fn telling_of(self, diagnosis: &Diagnosis) -> Self {
+        let evidence = text::excerpt(diagnosis.message().trim_end_matches('.'), EVIDENCE_BYTES);
+        let mut text = format!("{evidence}. What to do: {}", diagnosis.advice());
+        text.shrink_to_fit();
+        Self {
+            failure: Some((diagnosis.cause, evidence.len())),
+            job: diagnosis.job.clone(),
+            text,
+            listed: false,
+            ..self
+        }
     }
 
     fn about_runner(
@@ -90,12 +117,10 @@ impl Notice {
 }
 
 fn failure_reason(runner: &Runner, diagnosis: &Diagnosis) -> EventReason {
-    match (diagnosis.cause, diagnosis.cause.class()) {
-        (Cause::DeregistrationStalled, _) => EventReason::DeregistrationStalled,
-        (Cause::SidecarExited, _) => EventReason::StartBlocked,
-        (Cause::RunnerCrashed, _) => EventReason::JobInterrupted,
-        (_, Class::Died) if runner.job().is_some() => EventReason::JobInterrupted,
-        (_, Class::Creation) => EventReason::FailedCreate,
+    match diagnosis.cause {
+        Cause::DeregistrationStalled => EventReason::DeregistrationStalled,
+        _ if runner.interruption().is_some() => EventReason::JobInterrupted,
+        cause if cause.class() == Class::Creation => EventReason::FailedCreate,
         _ => EventReason::StartBlocked,
     }
 }
@@ -123,12 +148,12 @@ impl Outbox {
         }
     }
 
-    pub fn add_failure(&mut self, runner: &Runner, diagnosis: &Diagnosis, now: Timestamp) {
+    pub fn add_failure(&mut self, runner: &Runner, diagnosis: &Diagnosis, last_lines: &[String], now: Timestamp) {
         let reason = failure_reason(runner, diagnosis);
         // A job is interrupted once, however many signs of it there are.
         let id = match reason {
             EventReason::JobInterrupted | EventReason::DeregistrationStalled => {
-                format!("{} {}", runner.identity().id.uid, reason.name())
+                format!("{} {}", runner.job_holder().id.uid, reason.name())
             }
             _ => format!("{} {}", runner.meta().id.uid, diagnosis.cause.name()),
         };
@@ -137,14 +162,32 @@ impl Outbox {
             return;
         }
         self.add_once(id, |id| {
-            let message = diagnosis.message();
-            let evidence = text::excerpt(message.trim_end_matches('.'), EVIDENCE_BYTES);
-            let text = format!("{evidence}. What to do: {}", diagnosis.advice());
-            Notice {
-                failure: Some((diagnosis.cause, text::excerpt(&message, 640))),
-                listed: false,
-                ..Notice::about_runner(runner, id, reason, diagnosis.cause.name(), text, now)
-            }
+            let notice = Notice::about_runner(runner, id, reason, diagnosis.cause.name(), String::new(), now);
+            Notice { last_lines: last_lines.to_vec(), ..notice.telling_of(diagnosis) }
+        });
+    }
+
+    pub fn add_listener_failure(&mut self, pod: &Pod, diagnosis: &Diagnosis, now: Timestamp) {
+        let (cause, about) = (diagnosis.cause.name(), &pod.meta.id);
+        if pod.blocked.as_ref().is_some_and(|condition| condition.reason == cause) {
+            return;
+        }
+        self.add_once(format!("{} {cause}", about.uid), |id| Notice {
+            id,
+            runner: Some(about.name.clone()),
+            objects: vec![about.clone()],
+            subject: Some(Uid::clone(&about.uid)),
+            ..Notice::about_pool(EventReason::StartBlocked, cause, String::new(), now).telling_of(diagnosis)
+        });
+    }
+
+    /// `former` is the cause that it had.
+    pub fn add_recovery(&mut self, runner: &Runner, former: &str, now: Timestamp) {
+        let since = runner.pod().and_then(|pod| pod.blocked.as_ref()?.since).unwrap_or_default();
+        self.add_once(format!("{} recovered {since}", runner.meta().id.uid), |id| {
+            let topic = Cause::from_name(former).map_or("Recovered", Cause::name);
+            let text = "the runner is no longer blocked".to_owned();
+            Notice::about_runner(runner, id, EventReason::Recovered, topic, text, now)
         });
     }
 
@@ -184,9 +227,14 @@ impl Outbox {
     pub fn list_failures(&mut self, status: &mut Status) {
         for notice in self.waiting.values_mut().filter(|notice| !notice.listed) {
             notice.listed = true;
-            if let Some(((cause, message), runner)) = notice.failure.as_ref().zip(notice.runner.as_ref()) {
-                let (time, cause) = (whole_seconds(notice.made), cause.name().to_owned());
-                status.add_failure(Failure { time, runner: runner.to_string(), cause, message: message.clone() });
+            if let Some(((cause, length), runner)) = notice.failure.zip(notice.runner.as_ref()) {
+                status.add_failure(Failure {
+                    time: whole_seconds(notice.made),
+                    runner: runner.to_string(),
+                    cause: cause.name().to_owned(),
+                    message: text::cut(&notice.text[..length], 640),
+                    log: std::mem::take(&mut notice.last_lines),
+                });
             }
         }
     }
@@ -217,88 +265,10 @@ impl Outbox {
     pub fn waiting_subjects(&self) -> HashSet<Uid> {
         self.waiting.values().filter_map(|notice| notice.subject.clone()).collect()
     }
-
-    /// The writes that bring the pod's condition and the owner's status in line, and the Event of a recovery.
-    pub fn marks(&mut self, runner: &Runner, now: Timestamp) -> Vec<Action> {
-        let pod = runner.pod().filter(|pod| pod.meta.deleting.is_none());
-        let owner = runner.ownership.owner.as_ref().filter(|owner| owner.takes_note() && owner.meta.deleting.is_none());
-        let marked = pod.and_then(|pod| pod.blocked.as_ref()).map(|condition| condition.reason.as_str());
-        if marked.is_some() {
-            self.announced.remove(&runner.meta().id.uid);
-        }
-        let noted = owner.and_then(|owner| owner.our_note()).map(|(reason, _)| reason);
-        let (sets_condition, sets_note) = match runner.diagnosis() {
-            _ if runner.is_gone() || runner.is_past => (false, false),
-            Some(diagnosis) if diagnosis.tentative => (false, false),
-            Some(diagnosis) => {
-                let (name, class) = (Some(diagnosis.cause.name()), diagnosis.cause.class());
-                // The controller is about to delete a dead pod, and rewrites the status when it does.
-                let is_fleeting = (class == Class::Died && !runner.running) || class == Class::Pool;
-                let fits_condition = class != Class::Creation && !is_fleeting && !runner.repeats;
-                let fits_note = match class {
-                    _ if runner.repeats => runner.job().is_some(),
-                    Class::Died => diagnosis.cause == Cause::SidecarExited,
-                    class => class != Class::Finished,
-                };
-                (fits_condition && marked != name, fits_note && noted != name)
-            }
-            None if runner.is_leaving() => (false, false),
-            None => {
-                // Between two attempts a pod looks as if it were starting, so only a running container counts as recovery.
-                let advanced = runner.has_run || pod.is_some_and(has_advanced);
-                let of_creation =
-                    noted.and_then(Cause::from_name).is_some_and(|cause| cause.class() == Class::Creation);
-                let is_waiting = matches!(runner.state, State::Starting(_) | State::Queued(_));
-                let sets = (marked.is_some() && advanced, noted.is_some() && (advanced || (of_creation && is_waiting)));
-                let is_shown = sets.0 || (sets.1 && of_creation && pod.is_some());
-                let announced = runner.has_run.then(|| self.announced.remove(&runner.meta().id.uid)).flatten();
-                if let Some(former) = marked.or(noted).filter(|_| is_shown).or(announced.map(Cause::name)) {
-                    let since = pod.and_then(|pod| pod.blocked.as_ref()?.since).unwrap_or_default();
-                    self.add_once(format!("{} recovered {since}", runner.meta().id.uid), |id| {
-                        let topic = Cause::from_name(former).map_or("Recovered", Cause::name);
-                        let text = "the runner is no longer blocked".to_owned();
-                        Notice::about_runner(runner, id, EventReason::Recovered, topic, text, now)
-                    });
-                }
-                sets
-            }
-        };
-        let diagnosis = runner.diagnosis();
-        let condition = pod.filter(|_| sets_condition).map(|pod| set_condition(pod, diagnosis, now));
-        let note = owner.filter(|_| sets_note).map(|owner| {
-            let message = diagnosis.map(|diagnosis| text::excerpt(&diagnosis.message(), MESSAGE_BYTES) + NOTE_MARK);
-            let status = json!({"reason": diagnosis.map(|diagnosis| diagnosis.cause.name()), "message": message});
-            // The version is a precondition, so that words which the controller has just written are never replaced.
-            let patch = json!({"metadata": {"resourceVersion": owner.meta.version}, "status": status});
-            Action::PatchStatus { object: owner.meta.id.clone(), patch }
-        });
-        condition.into_iter().chain(note).collect()
-    }
 }
 
 fn removal(runner: &Runner, id: String, reason: EventReason, lead_in: &str, now: Timestamp) -> Notice {
     let (topic, evidence) = runner.diagnosis().map_or(("", String::new()), |it| (it.cause.name(), it.message()));
     let text = format!("{lead_in} {}. {evidence}", runner.ownership.verb());
     Notice::about_runner(runner, id, reason, topic, text, now)
-}
-
-fn set_condition(pod: &Pod, diagnosis: Option<&Diagnosis>, now: Timestamp) -> Action {
-    let (status, reason, message) =
-        diagnosis.map_or(("True", "Recovered", String::new()), |it| ("False", it.cause.name(), it.message()));
-    // Rounded up, so that a grace that runs from here is never short.
-    let since = diagnosis.and_then(|diagnosis| diagnosis.since).unwrap_or(after(now, SignedDuration::from_millis(999)));
-    let condition = json!({
-        "type": STARTING, "status": status, "reason": reason,
-        "message": text::excerpt(&message, MESSAGE_BYTES), "lastTransitionTime": whole_seconds(since),
-    });
-    let patch = json!({"metadata": {"uid": pod.meta.id.uid}, "status": {"conditions": [condition]}});
-    Action::PatchStatus { object: pod.meta.id.clone(), patch }
-}
-
-/// Whether the container that was blocked, or with none named any container, is now running or has succeeded.
-fn has_advanced(pod: &Pod) -> bool {
-    let named = pod.marked_container();
-    pod.containers.iter().filter(|container| named.is_none_or(|named| container.name == named.name)).any(|container| {
-        (container.is_running() && container.restarts == 0) || container.exit().is_some_and(|exit| exit.code == 0)
-    })
 }

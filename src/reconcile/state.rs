@@ -1,28 +1,41 @@
 //! What is remembered of one pool from one plan to the next.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::HashSet;
 
 use compact_str::CompactString;
 use jiff::{SignedDuration, Timestamp};
 
 use super::budget::{Budget, Permit};
+use super::diagnose::pod::NodePromises;
+use super::diagnose::runners::{Memory, RunnerDiagnoser, mark_idle_runners};
 use super::dry_run::{DryRun, DryRunCache, DryRunOutcome, Validity};
-use super::notices::Outbox;
-use super::report::{Status, StoredReport};
-use super::view::{PoolView, Runner};
-use super::{Notice, diagnose_runners};
+use super::facts::demand::{DemandMemory, Hindsight, Observed};
+use super::facts::logs::{LogCache, LogEntry, LogRead, LogRequest};
+use super::facts::pool::PoolView;
+use super::facts::runner::Runner;
+use super::failures::FailureTracker;
+use super::history::Ledger;
+use super::notices::{Notice, Outbox};
+use super::readiness::intake;
+use super::report::Status;
+use super::report::stored::{StoredReport, Written};
+use super::report::template::TemplateRecord;
+use super::rivals::{Claim, Rivalry};
+use super::timings::{LOST_JOB, RECHECK_VALID, WORTH_STORING};
+use super::trial::{self, TrialOutcome};
 use crate::config::Config;
 use crate::model::cause::Cause;
-use crate::model::clock::Clock;
-use crate::model::diagnosis::Diagnosis;
+use crate::model::clock::{Clock, after, whole_seconds};
+use crate::model::logs::JobProgress;
 use crate::model::observed::Uid;
 use crate::store::PoolSnapshot;
-use crate::systems::LastWords;
+use crate::systems::{self, Duty, PoolOutline};
 
-/// How long another install gets to answer a claim to its report, which shows that it is still there.
-const CLAIM_PATIENCE: SignedDuration = SignedDuration::from_secs(5);
-/// How long a pool is then left to that install.
-const YIELD: SignedDuration = SignedDuration::from_mins(10);
+/// The keys under which a report keeps the two waits of a pool.
+const INTAKE_WAIT: Cause = Cause::ListenerAbsent;
+const SUPPLY_WAIT: Cause = Cause::JobsNotTaken;
+const CHANGED_FIELDS: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct PoolState {
@@ -36,50 +49,25 @@ pub struct PoolState {
     pub(super) written: Option<Written>,
     /// A write of the report is under way.
     pub is_writing: bool,
-    /// It has been planned before, or has a report that says whether it is ready.
+    /// It has been judged before, or has a report that says whether it is ready.
     pub(super) has_history: bool,
-    rival: Option<Rival>,
+    /// There is no watcher's word to go by, and no later look.
+    pub(super) is_one_look: bool,
+    rivalry: Rivalry,
     pub(super) dry_runs: DryRunCache,
+    pub(super) logs: LogCache,
+    /// When a log last showed that a job was completed.
+    pub(super) last_completed: Option<Timestamp>,
     pub(super) outbox: Outbox,
-    /// By the uid of a dead pod. Empty words stand for a log that could not be read.
-    pub(super) last_words: HashMap<Uid, LastWords>,
-    /// When each death was first seen, by the uid of the pod or else its owner.
-    pub(super) deaths_seen: HashMap<Uid, Timestamp>,
-    /// The failed pods that a streak has counted.
-    pub(super) counted: HashSet<Uid>,
-    /// By the uid of a runner that lost its job: the pod that had it, and what happened.
-    pub(super) lost_jobs: HashMap<Uid, (Uid, Diagnosis)>,
-    /// When the newest pod was made that took a job.
-    pub(super) last_good: Timestamp,
-    /// Since when each cause has been suspected.
-    pub(super) suspected: BTreeMap<Cause, Timestamp>,
+    pub(super) failures: FailureTracker,
+    pub(super) ledger: Ledger,
+    demand: DemandMemory,
+    promises: NodePromises,
+    /// Since when jobs have not been able to reach the pool, and since when stuck runners have held up its roll-out.
+    pub(super) intake_since: Option<Timestamp>,
+    pub(super) rollout_since: Option<Timestamp>,
     /// Since when the verdict has differed from the `Ready` condition.
-    pub(super) wavering_since: Option<Timestamp>,
-}
-
-#[derive(Debug)]
-pub(super) struct Written {
-    pub version: CompactString,
-    /// What was sent, if the API server stored something else, as it does under an older CRD.
-    pub sent: Option<Box<Status>>,
-}
-
-/// Another install of runner-gate that has written this pool's report.
-#[derive(Debug)]
-struct Rival {
-    name: String,
-    seen: Timestamp,
-    /// It has overwritten a write of ours, so it is running.
-    is_alive: bool,
-}
-
-/// Who may act on a pool that two installs cover.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    Ours,
-    /// Only the report is written, until the other install has had its time to answer.
-    Claimed,
-    Yielded,
+    pub(super) differs_since: Option<Timestamp>,
 }
 
 impl PoolState {
@@ -93,79 +81,198 @@ impl PoolState {
         let is_news =
             |report: &&StoredReport| self.written.is_none() && !self.is_writing && report.status != Status::default();
         let Some(report) = report.filter(is_news).filter(|report| report.belongs_to(&snapshot.pool)) else { return };
+        let is_first = self.adopted.is_none();
         if self.adopted.replace(report.meta.version.clone()).as_ref() == Some(&report.meta.version) {
             return;
         }
         self.status = report.status.clone();
         self.has_history |= self.status.condition("Ready").is_some();
-        let suspected = self.status.suspected.iter();
-        self.suspected =
-            suspected.filter_map(|(cause, since)| Some((Cause::from_name(cause)?, now.min(*since)))).collect();
+        let stored = |wait: Cause| self.status.suspected.get(wait.name()).map(|since| now.min(*since));
+        self.intake_since = stored(INTAKE_WAIT);
+        if is_first {
+            self.demand.latest.unserved_since = stored(SUPPLY_WAIT).or(self.demand.latest.unserved_since);
+        }
         if let Some(valid) = self.status.condition("TemplateValid").filter(|_| !self.status.checked_template.is_empty())
         {
-            let errors = (valid.status == "False").then(|| valid.message.clone());
-            let next = if errors.is_some() { now } else { Timestamp::MAX };
-            self.dry_runs.validity =
-                Some(Validity { key: self.status.checked_template.clone(), errors, unanswered: false, next });
+            let (key, errors) =
+                (self.status.checked_template.clone(), (valid.status == "False").then(|| valid.message.clone()));
+            // The report does not say when it was asked, so the pools' next turns are spread over the interval.
+            let offset = report
+                .meta
+                .id
+                .uid
+                .bytes()
+                .fold(0, |hash, byte| (hash * 31 + i64::from(byte)) % RECHECK_VALID.as_secs());
+            let next = if errors.is_some() {
+                now
+            } else {
+                after(now, RECHECK_VALID - SignedDuration::from_secs(offset * 9 / 10))
+            };
+            self.dry_runs.validity = Some(Validity { key, errors, unanswered: false, next });
         }
     }
 
-    /// Of two installs that are both running, the one whose name sorts first keeps the pool.
-    pub(super) fn standing(&mut self, report: Option<&StoredReport>, install: &str, clock: &Clock) -> Standing {
-        let other = report.map(|report| &report.status.managed_by).filter(|name| !name.is_empty() && *name != install);
-        let is_yielding = |rival: &Rival| rival.is_alive && *rival.name < *install;
-        if self.rival.as_ref().is_some_and(|rival| is_yielding(rival) && !clock.has_elapsed(rival.seen, YIELD)) {
-            return Standing::Yielded;
-        }
-        if let Some(name) = other {
-            let rival = Rival { name: name.clone(), seen: clock.now(), is_alive: self.written.is_some() };
-            let yields = is_yielding(&rival);
-            self.rival = Some(rival);
-            if yields {
-                self.stand_down();
-                clock.has_elapsed(clock.now(), YIELD);
-                return Standing::Yielded;
+    /// The pool as its system outlines it, with no runners yet. What was known of an earlier template is dropped.
+    pub(super) fn outline(&mut self, snapshot: &PoolSnapshot<'_>, now: Timestamp) -> PoolView {
+        let pool = snapshot.pool.object.as_ref().zip(systems::named(snapshot.pool.system));
+        let outline = pool.map_or_else(PoolOutline::default, |(pool, system)| system.outline(pool, &snapshot.owners));
+        let view = PoolView::new(snapshot.pool.clone(), outline);
+        let known = self.status.template.as_ref().map(|template| template.revision.as_str());
+        if pool.is_some() && known != Some(&view.outline.revision) {
+            let change = view.traits().and_then(|traits| traits.template_change.as_ref()).filter(|change| {
+                known.is_some()
+                    && self.status.template.as_ref().and_then(|it| it.changed_at) < Some(whole_seconds(change.at))
+            });
+            if known.is_some() {
+                // Jobs that waited for the last template give this one its full time.
+                (self.status.failing_runners, self.demand.latest.unserved_since) = (None, None);
             }
+            self.status.template = Some(Box::new(TemplateRecord {
+                revision: view.outline.revision.to_string(),
+                changed_at: change.map(|change| change.at).or(known.map(|_| now)).map(whole_seconds),
+                changed_fields: change
+                    .iter()
+                    .flat_map(|it| &it.fields)
+                    .take(CHANGED_FIELDS)
+                    .map(ToString::to_string)
+                    .collect(),
+                runner_version: view.outline.runner_version.map(|version| version.to_string()).unwrap_or_default(),
+                ..TemplateRecord::default()
+            }));
         }
-        self.rival.take_if(|rival| clock.has_elapsed(rival.seen, YIELD + YIELD));
-        match &self.rival {
-            Some(rival) if !clock.has_elapsed(rival.seen, CLAIM_PATIENCE) => Standing::Claimed,
-            _ => Standing::Ours,
+        view
+    }
+
+    /// The pool with its runners and listeners diagnosed, and the demand on it.
+    pub fn diagnose(&mut self, snapshot: &PoolSnapshot<'_>, config: &Config, clock: &Clock) -> PoolView {
+        let now = clock.now();
+        let mut view = self.outline(snapshot, now);
+        self.demand.note_scale(view.outline.scale, now);
+        self.promises.note(snapshot);
+        let hindsight = if self.is_one_look { Hindsight::OneLook } else { Hindsight::Watched };
+        let is_unproven = |template: &TemplateRecord| template.proven_by != "Runner" || template.failure.is_some();
+        let memory = Memory {
+            logs: &self.logs,
+            dry_runs: &self.dry_runs,
+            failures: self.status.failing_runners.as_deref(),
+            promises: self.promises,
+            template_changed: self.status.template.as_ref().and_then(|template| template.changed_at),
+            quiet_since: self.demand.quiet_since,
+            needs_logs: config.log_tail && self.status.template.as_deref().is_some_and(is_unproven),
+            hindsight,
+        };
+        RunnerDiagnoser { snapshot, memory, config, clock }.fill(&mut view);
+        let set = view.outline.newest_set.as_ref().or(view.pool.object.as_ref());
+        let observed = Observed {
+            scale: view.outline.scale,
+            runners: &view.runners,
+            set_created: set.map_or(now, |set| set.meta.created),
+            is_open: intake::is_open(&view),
+            lost_jobs: self.lost_jobs(&view, clock),
+            hindsight,
+        };
+        view.demand = self.demand.observe(&observed, now);
+        mark_idle_runners(&mut view, clock);
+        view
+    }
+
+    fn lost_jobs(&self, view: &PoolView, clock: &Clock) -> usize {
+        let is_held = |name: &str| {
+            view.runners.iter().any(|it| !it.is_gone() && it.takes_jobs() && it.identity().id.name == name)
+        };
+        let interrupted = self.status.history.recent_jobs.iter().filter(|record| !record.cause.is_empty());
+        let recent =
+            interrupted.filter(|record| record.ended_at.is_some_and(|ended| !clock.has_elapsed(ended, LOST_JOB)));
+        recent.filter(|record| !is_held(&record.runner)).count()
+    }
+
+    /// Lets go of what is known of pods that have gone.
+    pub(super) fn forget_all_but(&mut self, view: &PoolView) {
+        let runners = view.runners.iter().flat_map(|it| [&it.meta().id.uid, &it.identity().id.uid]);
+        let present: LazyCell<HashSet<&Uid>, _> =
+            LazyCell::new(|| runners.chain(view.listeners.iter().map(|it| &it.pod.meta.id.uid)).collect());
+        self.logs.retain(|uid, _| present.contains(uid));
+        self.failures.retain(|uid| present.contains(uid));
+        self.outbox.announced.retain(|uid, _| present.contains(uid));
+    }
+
+    /// Puts the waits that have lasted into the status, for the next leader.
+    pub(super) fn store_waits(&mut self, clock: &Clock) {
+        let waits = [(INTAKE_WAIT, self.intake_since), (SUPPLY_WAIT, self.demand.latest.unserved_since)];
+        let lasting =
+            waits.into_iter().filter_map(|(wait, since)| Some((wait.name().to_owned(), whole_seconds(since?))));
+        self.status.suspected = lasting.filter(|(_, since)| clock.has_elapsed(*since, WORTH_STORING)).collect();
+    }
+
+    pub(super) fn claim(&mut self, report: Option<&StoredReport>, install: &str, clock: &Clock) -> Claim {
+        let writer = report.map_or("", |report| &report.status.managed_by);
+        let claim = self.rivalry.claim(writer, install, self.written.is_some(), clock);
+        if claim == Claim::Yielded && self.written.is_some() {
+            self.stand_down();
         }
+        claim
     }
 
     /// The other install that is known to cover this pool too.
     pub fn rival(&self) -> Option<&str> {
-        self.rival.as_ref().filter(|rival| rival.is_alive).map(|rival| rival.name.as_str())
+        self.rivalry.rival()
     }
 
     /// From now on someone else writes the report, until a later plan leads again.
     pub fn stand_down(&mut self) {
-        (self.written, self.adopted) = (None, None);
+        if self.written.take().is_some() {
+            self.adopted = None;
+        }
         self.outbox.forget_what_was_told();
     }
 
     /// The report was written as `sent`, and came back as `stored`.
-    pub fn report_stored(&mut self, sent: Status, stored: &StoredReport) {
+    pub fn report_stored(&mut self, sent: Status, stored: &mut StoredReport) {
+        stored.status.history.share_with(&sent.history);
         let sent = (sent != stored.status).then(|| Box::new(sent));
         self.written = Some(Written { version: stored.meta.version.clone(), sent });
     }
 
-    pub fn log_read(&mut self, pod: Uid, words: LastWords) {
-        self.last_words.insert(pod, words);
+    pub fn log_read(&mut self, request: &LogRequest, read: LogRead, now: Timestamp) {
+        let earlier = self.logs.remove(&request.pod.uid).filter(|earlier| earlier.has_ended == request.has_ended);
+        // A read that fails says nothing new.
+        let facts = read.facts.or(earlier.and_then(|earlier| earlier.read.facts));
+        if facts.is_some_and(|facts| facts.job == JobProgress::Completed) {
+            self.last_completed = Some(now);
+        }
+        let entry = LogEntry { read: LogRead { facts, ..read }, at: now, has_ended: request.has_ended };
+        self.logs.insert(Uid::clone(&request.pod.uid), entry);
+        if let Some(template) =
+            self.status.template.as_mut().filter(|_| request.duty == Duty::Runner && request.is_current)
+        {
+            template.log_read |= !request.has_ended;
+            if let Some(version) = facts.and_then(|facts| facts.version) {
+                template.runner_version = version.to_string();
+            }
+        }
     }
 
     pub fn dry_run_ended(&mut self, dry_run: &DryRun, outcome: DryRunOutcome, now: Timestamp) {
         self.dry_runs.record(dry_run, outcome, now);
     }
 
+    pub fn record_trial(&mut self, outcome: TrialOutcome) {
+        if let Some(template) = self.status.template.as_mut().filter(|template| template.revision == outcome.template) {
+            trial::record(template, outcome);
+        }
+    }
+
     pub fn notice_ended(&mut self, notice: &Notice, is_recorded: bool) {
         self.outbox.settle(notice, is_recorded);
     }
 
-    /// A state that knows only the verdicts of the dry runs, for deciding on a removal once more.
-    pub fn for_confirmation(&self) -> Self {
-        Self { dry_runs: self.dry_runs.verdicts(), ..Self::default() }
+    /// A state that knows only what cannot be read anew about this runner, for deciding on its removal once more.
+    pub fn for_confirmation(&self, runner: &Runner) -> Self {
+        let log = self.logs.get_key_value(&runner.meta().id.uid).map(|(uid, entry)| (Uid::clone(uid), entry.clone()));
+        let mut state = Self { dry_runs: self.dry_runs.verdicts(), demand: self.demand.clone(), ..Self::default() };
+        (state.logs, state.promises) = (log.into_iter().collect(), self.promises);
+        state.status.template.clone_from(&self.status.template);
+        state
     }
 
     /// Enters a removal in the budget, if that still allows it. Returns the budget as it was, for a refund.
@@ -181,7 +288,7 @@ impl PoolState {
             return None;
         }
         let clock = Clock::at(now);
-        let view = PoolView::new(snapshot, diagnose_runners(snapshot, self, config, &clock));
+        let view = self.diagnose(snapshot, config, &clock);
         let unspent = self.status.budget.clone();
         self.status.budget.charge(runner.replaced_in(), &view.peers(&clock), now);
         Some(unspent)

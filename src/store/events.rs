@@ -20,10 +20,10 @@ pub(super) struct EventLog {
 impl EventLog {
     pub fn put(&mut self, event: Event) {
         let events = self.by_object.entry(Uid::clone(&event.about)).or_default();
-        events.retain(|known| known.name != event.name);
+        events.retain(|known| known.key != event.key);
         events.reserve_exact(1);
         events.push(event);
-        events.sort_by_key(|event| event.last);
+        events.sort_by_key(|event| event.order);
         if events.len() > PER_OBJECT && !self.unbounded {
             events.remove(0);
         }

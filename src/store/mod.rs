@@ -4,6 +4,9 @@ mod events;
 mod history;
 mod index;
 mod snapshot;
+#[cfg(test)]
+mod tests;
+mod texts;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -11,10 +14,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use self::events::EventLog;
-use self::history::{carry_history, is_all_up};
+use self::history::{carry_owner_history, carry_pod_history, is_all_up};
 pub use self::index::Departed;
 use self::index::PoolIndex;
 pub use self::snapshot::PoolSnapshot;
+use self::texts::SharedTexts;
 use crate::config::Config;
 use crate::model::kind::Kind;
 use crate::model::observed::{ContainerKind, Event, Meta, Observed, Owner, Pod, Uid, claim_key};
@@ -60,6 +64,7 @@ pub struct Store {
     claim_users: HashMap<Uid, Vec<Uid>>,
     events: EventLog,
     index: PoolIndex,
+    texts: SharedTexts,
     complete: bool,
 }
 
@@ -92,6 +97,7 @@ impl Store {
             claim_users: HashMap::new(),
             events: EventLog::default(),
             index: PoolIndex::default(),
+            texts: SharedTexts::default(),
             complete: false,
         }
     }
@@ -103,10 +109,15 @@ impl Store {
         store
     }
 
-    pub fn put(&mut self, observed: Observed, now: Timestamp) {
+    /// `now` is on the API server's clock, as is every time that the store gives back.
+    pub fn put(&mut self, mut observed: Observed, now: Timestamp) {
+        self.texts.share_in(&mut observed);
+        if let Observed::Event(event) | Observed::Denial(_, event) = &mut observed {
+            event.last = event.last.min(now.max(event.first));
+        }
         match observed {
             Observed::Pod(pod) => self.put_pod(*pod, now),
-            Observed::Owner(owner) => self.put_owner(*owner),
+            Observed::Owner(owner) => self.put_owner(*owner, now),
             Observed::Denial(pod, event) if !self.entries.contains_key(&event.about) => self.put_denial(*pod, event),
             Observed::Event(event) | Observed::Denial(_, event) => self.put_event(event),
         }
@@ -120,13 +131,14 @@ impl Store {
         }
         let ownership = systems::place(&self.config, &pod, self);
         let owner = ownership.as_ref().and_then(|ownership| ownership.owner.as_ref());
-        carry_history(&mut pod, known.as_deref(), owner.is_some_and(|owner| owner.meta.deleting.is_some()), now);
-        // Runs and Jobs leave many such pods behind, and nothing more is asked of them.
+        carry_pod_history(&mut pod, known.as_deref(), owner.is_some_and(|owner| owner.meta.deleting.is_some()), now);
+        // Runs and Jobs leave many such pods behind, and nothing more is asked of them than when they ended.
         let is_spent = |ownership: &systems::Ownership| {
             ownership.exits == Exits::WithItsWork && ownership.runner_container.is_none()
         };
         if pod.phase == "Succeeded" && ownership.as_ref().is_some_and(is_spent) {
-            pod.containers = Box::default();
+            let last = pod.containers.iter().max_by_key(|container| container.exit().map(|exit| exit.at));
+            pod.containers = last.cloned().into_iter().collect();
         }
         if known.as_ref().is_none_or(|known| known.claims != pod.claims) {
             if let Some(known) = &known {
@@ -158,14 +170,17 @@ impl Store {
         }
     }
 
-    fn put_owner(&mut self, mut owner: Owner) {
+    fn put_owner(&mut self, mut owner: Owner, now: Timestamp) {
         self.share_uids(&mut owner.meta);
-        let id = &owner.meta.id;
-        let known = self.entries.get(&id.uid).map(|entry| entry.object.meta());
-        if known.is_some_and(|known| owner.meta.is_older_than(known)) {
+        let known = self.live_owner(&owner.meta.id.uid).cloned();
+        if known.as_ref().is_some_and(|known| owner.meta.is_older_than(&known.meta)) {
             return;
         }
-        self.has_new_owner |= known.is_none();
+        match known {
+            Some(known) => carry_owner_history(&mut owner, &known, now),
+            None => self.has_new_owner = true,
+        }
+        let id = &owner.meta.id;
         self.names.insert(self.name_hash(id.kind, &id.namespace, &id.name), Uid::clone(&id.uid));
         for member in &owner.members {
             self.queue_entries.insert(Uid::clone(member), Uid::clone(&id.uid));
@@ -263,7 +278,7 @@ impl Store {
     fn put_denial(&mut self, pod: Pod, event: Event) {
         let Some(ownership) = systems::place(&self.config, &pod, self) else { return };
         let denials = &mut self.index.enter(&ownership.pool).denials;
-        denials.retain(|(_, known)| known.name != event.name);
+        denials.retain(|(_, known)| known.key != event.key);
         push_bounded(denials, (Arc::new(pod), event), DENIALS);
     }
 
@@ -279,7 +294,13 @@ impl Store {
             }
         }
         match entry.object {
-            Object::Pod(pod) => self.release_claims(&pod),
+            Object::Pod(pod) => {
+                self.release_claims(&pod);
+                let owner = pod.meta.controller.as_ref().and_then(|claim| self.entries.get_mut(&claim.uid));
+                if let Some(Entry { object: Object::Owner(owner), .. }) = owner {
+                    Arc::make_mut(owner).pod_left = Some(now);
+                }
+            }
             Object::Owner(owner) => self.bury(Arc::unwrap_or_clone(owner), now),
         }
     }
@@ -347,7 +368,7 @@ impl Store {
         left < before
     }
 
-    fn pod(&self, uid: &str) -> Option<&Arc<Pod>> {
+    pub fn pod(&self, uid: &str) -> Option<&Arc<Pod>> {
         if let Object::Pod(pod) = &self.entries.get(uid)?.object { Some(pod) } else { None }
     }
 

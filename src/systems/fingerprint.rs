@@ -3,8 +3,11 @@
 //! Go leaves out some zero values, adds some empty ones, and rewrites quantities. Nothing else is ignored:
 //! `runAsNonRoot: false` and `runAsUser: 0` are changes. Budgets store these, so a change here ends every pause once.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
+use crate::model::json::Json;
 use crate::model::pod::Amount;
 use crate::model::text;
 
@@ -35,12 +38,38 @@ const ZERO_IS_ABSENT: &[&str] = &[
     "timeoutSeconds",
     "tty",
 ];
+const MOST_FIELDS: usize = 128;
 /// Fields that hold a quantity, or a map of them.
 const QUANTITIES: &[&str] = &["divisor", "limits", "overhead", "requests", "sizeLimit"];
 
 pub fn fingerprint(parts: &[&Value]) -> String {
     let digests: Vec<String> = parts.iter().map(|part| digest("", part, false).unwrap_or_default()).collect();
     text::digest(&digests.join(","))
+}
+
+/// The path of each field of a pool's template, down to those of its containers, with a hash of its value.
+pub fn field_hashes(template: &Value) -> Box<[(Arc<str>, u64)]> {
+    fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        object.as_object().into_iter().flatten()
+    }
+    let mut hashes = Vec::new();
+    let mut add = |path: String, key: &str, value: &Value| {
+        let hash = digest(key, value, false).and_then(|digest| u64::from_str_radix(&digest, 16).ok());
+        hashes.extend(hash.map(|hash| (text::excerpt(&path, 100).into(), hash)));
+    };
+    for (key, value) in fields(&template["metadata"]).chain(fields(&template["spec"])) {
+        if !matches!(key.as_str(), "containers" | "initContainers") {
+            add(key.clone(), key, value);
+            continue;
+        }
+        for container in value.items() {
+            for (field, value) in fields(container).filter(|(field, _)| *field != "name") {
+                add(format!("{key}[{}].{field}", container["name"].text()), field, value);
+            }
+        }
+    }
+    hashes.truncate(MOST_FIELDS);
+    hashes.into()
 }
 
 /// `None` for a value that is as good as absent.

@@ -3,10 +3,11 @@
 mod admission;
 mod arc;
 mod fingerprint;
-mod health;
+mod jobs;
 mod kueue;
 mod labelled;
 mod legacy_arc;
+mod outline;
 mod ownership;
 mod presets;
 mod reconciliation;
@@ -16,8 +17,9 @@ mod template;
 pub use self::admission::{Admission, Defaulting, Install, admitting, admitting_kind};
 pub use self::arc::admission::workflow_pod;
 pub use self::arc::chart;
+pub use self::arc::logs::read_runner_log;
 pub use self::fingerprint::fingerprint;
-pub use self::health::{Effect, LastWords, PoolFacts, PoolHealth, PoolRunner, Suspicion};
+pub use self::outline::{Closure, Intake, ListenerOutline, PoolOutline, Scale};
 pub use self::ownership::{Duty, Exits, Ownership, Pool, PoolKey, RemovalMethod};
 pub use self::reconciliation::{
     Objects, Reconciliation, RunnerFacts, Surroundings, Watched, is_watched, link_label, named, observe, place,

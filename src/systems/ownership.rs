@@ -95,13 +95,17 @@ pub struct Ownership {
     pub owner: Option<Arc<Owner>>,
     /// The object whose template a replacement would be made from.
     pub template_owner: Option<Arc<Owner>>,
-    /// A larger piece of work that its owner is a part of, and that gets its Events too.
+    /// A larger piece of work that it is a part of, and that gets its Events too. For a job's helper, that is the runner.
     pub part_of: Option<Arc<Owner>>,
     pub removal: RemovalMethod,
     /// If removing it brings a replacement: what it shares with that replacement and with no other runner of the pool.
     pub replacement_group: Option<Uid>,
     /// The container that its controller treats as the runner, whatever an annotation says.
     pub runner_container: Option<&'static str>,
+    /// The containers without which its job cannot run, where there is no one runner container.
+    pub essential_containers: &'static [&'static str],
+    /// Its pod was made for one job, which is lost with it.
+    pub is_one_job: bool,
     pub duty: Duty,
     pub exits: Exits,
     /// The pod is also ended when only sidecars are left.
@@ -130,6 +134,8 @@ impl Ownership {
             removal,
             replacement_group: None,
             runner_container: None,
+            essential_containers: &[],
+            is_one_job: false,
             duty: Duty::Runner,
             exits: Exits::WithItsWork,
             ends_finished: false,

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{CiSystem, LastWords, Ownership, Pool, PoolFacts, PoolHealth, Role, System, enabled, recognise};
+use super::fingerprint::field_hashes;
+use super::{CiSystem, Duty, Ownership, Pool, PoolOutline, Role, System, enabled, recognise};
 use crate::config::Config;
+use crate::model::annotations::{KEEP_LOG_TEXT, RUNNER, TRIAL};
 use crate::model::clock::Clock;
 use crate::model::diagnosis::{Diagnosis, State};
 use crate::model::kind::Kind;
-use crate::model::observed::{Event, Meta, Observed, Owner, Pod};
+use crate::model::logs::LogFacts;
+use crate::model::observed::{Event, Meta, Observed, Owner, Pod, PoolTraits};
 
 pub trait Reconciliation: System {
     /// The kinds that the watcher follows for it, besides its pods.
-    fn watched(&self) -> &'static [Watched] {
+    fn watched(&self) -> &[Watched] {
         &[]
     }
 
@@ -33,9 +36,10 @@ pub trait Reconciliation: System {
         None
     }
 
-    /// A label selector for the pods in other namespaces that serve the pools of this one.
-    fn pods_elsewhere(&self, _namespace: &str) -> Option<String> {
-        None
+    /// The kinds of its listeners, each with a label selector for those that serve the pools of this namespace, or of any
+    /// if the name is empty. They run in another namespace.
+    fn listeners(&self, _namespace: &str) -> Vec<(Kind, String)> {
+        Vec::new()
     }
 
     /// The pool and owner of one of its pods, and how that runner may be ended.
@@ -74,9 +78,9 @@ pub trait Reconciliation: System {
         None
     }
 
-    /// What is wrong with one of its pools as a whole.
-    fn diagnose_pool(&self, _pool: &PoolFacts<'_>) -> PoolHealth {
-        PoolHealth::default()
+    /// What is asked of one of its pools, and how jobs reach it. `owners` are the pool's other objects that are not pods.
+    fn outline(&self, _pool: &Arc<Owner>, _owners: &[&Arc<Owner>]) -> PoolOutline {
+        PoolOutline::default()
     }
 
     /// Why a runner must be left alone although its cause allows a removal.
@@ -89,9 +93,9 @@ pub trait Reconciliation: System {
         None
     }
 
-    /// What the end of a dead runner's or listener's log says.
-    fn read_log(&self, _log: &str) -> LastWords {
-        LastWords::default()
+    /// What the end of a runner's or listener's log shows.
+    fn read_log(&self, _duty: Duty, _log: &str) -> LogFacts {
+        LogFacts::default()
     }
 }
 
@@ -105,6 +109,8 @@ pub struct Watched {
     pub required: bool,
     /// Each object of the kind has one pod, with its own name.
     pub shares_name_with_pod: bool,
+    /// People make objects of the kind, and each is a pool.
+    pub is_pool: bool,
 }
 
 impl Watched {
@@ -113,7 +119,11 @@ impl Watched {
     }
 
     pub const fn labelled(kind: Kind, label: &'static str) -> Self {
-        Self { kind, label, required: true, shares_name_with_pod: false }
+        Self { kind, label, required: true, shares_name_with_pod: false, is_pool: false }
+    }
+
+    pub const fn pools(kind: Kind) -> Self {
+        Self { is_pool: true, ..Self::all(kind) }
     }
 
     pub const fn optional(self) -> Self {
@@ -151,6 +161,14 @@ pub trait Objects {
             id.kind == kind && id.name == claim.name && id.namespace == object.id.namespace
         })
     }
+}
+
+/// Where a runner's pod belongs if its owner is absent, or does not bear its claim out. A pod can outlive its owner, and
+/// its labels still say whose it was. That is enough to report it in `labelled_pool`.
+pub(super) fn place_orphan(system: &'static str, pod: &Pod, labelled_pool: Option<Pool>) -> Ownership {
+    let unverified = Ownership::unverified(system, &pod.meta);
+    let pool = labelled_pool.filter(|pool| pool.key.namespace == pod.meta.id.namespace);
+    Ownership { pool: pool.unwrap_or(unverified.pool), runner_container: Some(RUNNER), ..unverified }
 }
 
 /// One runner, as a system is asked about it.
@@ -227,6 +245,15 @@ pub fn observe(config: &Config, kind: Kind, object: &Value) -> Option<Observed> 
             let system = system_of(config, kind, object)?;
             let mut owner = Owner::new(Meta::read(kind, object), system.name());
             system.describe(object, &mut owner);
+            if system.is_pool(&owner) {
+                let is_asked = |key: &str| object["metadata"]["annotations"][key] == "true";
+                owner.pool = Some(Box::new(PoolTraits {
+                    keeps_log_text: is_asked(KEEP_LOG_TEXT),
+                    wants_trials: is_asked(TRIAL),
+                    template_fields: field_hashes(&object["spec"]["template"]),
+                    template_change: None,
+                }));
+            }
             Observed::Owner(Box::new(owner))
         }
     })

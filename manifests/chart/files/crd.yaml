@@ -21,8 +21,16 @@ spec:
       name: Valid
       priority: 0
       type: string
+    - jsonPath: .status.conditions[?(@.type=="TemplateProven")].status
+      name: Proven
+      priority: 0
+      type: string
     - jsonPath: .status.working
       name: Working
+      priority: 0
+      type: integer
+    - jsonPath: .status.waitingJobs
+      name: Waiting
       priority: 0
       type: integer
     - jsonPath: .status.blocked
@@ -41,6 +49,10 @@ spec:
       name: Age
       priority: 0
       type: date
+    - jsonPath: .status.busy
+      name: Busy
+      priority: 1
+      type: integer
     - jsonPath: .spec.system
       name: System
       priority: 1
@@ -124,6 +136,11 @@ spec:
                       a pause ends.
                     type: string
                 type: object
+              busy:
+                description: Runners that have a job.
+                minimum: 0
+                nullable: true
+                type: integer
               cause:
                 description: Why the pool is not ready, or else the commonest cause.
                 nullable: true
@@ -142,7 +159,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: "`Ready`, `TemplateValid`, `PodsCreated`, `PodsStarting` and `CleanupPaused`."
+                description: "`Ready`, `TemplateValid`, `TemplateProven`, `PodsCreated`, `PodsStarting` and `CleanupPaused`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -158,12 +175,30 @@ spec:
                       type: string
                   type: object
                 type: array
+              episodes:
+                description: When the pool was not ready, at its maximum, or not watched. Newest first.
+                items:
+                  properties:
+                    cause:
+                      type: string
+                    from:
+                      type: string
+                    kind:
+                      description: "`NotReady`, `AtMaximum` or `NotWatched`."
+                      type: string
+                    to:
+                      description: Absent while it lasts.
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
               failingListeners:
-                description: >-
-                  Pods that failed in a row. This is stored in the RunnerReport, so fields are
-                  only ever added.
+                description: Pods that failed in a row.
                 nullable: true
                 properties:
+                  advice:
+                    description: What to do, if its log showed a known failure.
+                    type: string
                   cause:
                     description: The cause of the last failure.
                     type: string
@@ -193,11 +228,12 @@ spec:
                     type: string
                 type: object
               failingRunners:
-                description: >-
-                  Pods that failed in a row. This is stored in the RunnerReport, so fields are
-                  only ever added.
+                description: Pods that failed in a row.
                 nullable: true
                 properties:
+                  advice:
+                    description: What to do, if its log showed a known failure.
+                    type: string
                   cause:
                     description: The cause of the last failure.
                     type: string
@@ -226,6 +262,54 @@ spec:
                     description: When the first pod failed.
                     type: string
                 type: object
+              hours:
+                description: >-
+                  Counts for each hour in which a runner started or took a job. They are written
+                  when something else is.
+                items:
+                  properties:
+                    from:
+                      type: string
+                    interrupted:
+                      items:
+                        properties:
+                          cause:
+                            type: string
+                          jobs:
+                            minimum: 0
+                            type: integer
+                        type: object
+                      type: array
+                    jobs:
+                      description: Jobs taken.
+                      minimum: 0
+                      type: integer
+                    phases:
+                      additionalProperties:
+                        minimum: 0
+                        type: integer
+                      description: The seconds that all those starts spent in each phase.
+                      type: object
+                    starts:
+                      description: Starts of about the same length, counted together.
+                      items:
+                        properties:
+                          runners:
+                            minimum: 0
+                            type: integer
+                          seconds:
+                            description: Their sum.
+                            minimum: 0
+                            type: integer
+                        type: object
+                      type: array
+                  type: object
+                type: array
+              idle:
+                description: Runners that run and have no job.
+                minimum: 0
+                nullable: true
+                type: integer
               listenerNamespace:
                 description: Where the pool's listener was last seen.
                 type: string
@@ -251,11 +335,56 @@ spec:
                   properties:
                     cause:
                       type: string
+                    log:
+                      description: >-
+                        The last lines of the failed container, only for a pool annotated
+                        `runner-gate.io/keep-log-text`.
+                      items:
+                        type: string
+                      type: array
                     message:
                       type: string
                     runner:
                       type: string
                     time:
+                      type: string
+                  type: object
+                type: array
+              recentJobs:
+                description: >-
+                  Jobs that were interrupted, whose runner took over a minute to start, or that
+                  waited through an episode. Newest first.
+                items:
+                  properties:
+                    cause:
+                      description: What interrupted it.
+                      type: string
+                    endedAt:
+                      nullable: true
+                      type: string
+                    job:
+                      type: string
+                    message:
+                      type: string
+                    phases:
+                      additionalProperties:
+                        minimum: 0
+                        type: integer
+                      description: The seconds that its runner spent in each phase.
+                      type: object
+                    repository:
+                      type: string
+                    runId:
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    runner:
+                      type: string
+                    slowestContainer:
+                      description: The init container that took longest.
+                      type: string
+                    startedAt:
+                      description: When the runner took the job.
                       type: string
                   type: object
                 type: array
@@ -266,10 +395,71 @@ spec:
               suspected:
                 additionalProperties:
                   type: string
-                description: Since when each cause has been seen that counts only once it has lasted.
+                description: >-
+                  Since when the pool has had no listener (`ListenerAbsent`), and has served no
+                  job (`JobsNotTaken`), once that has lasted.
                 type: object
+              template:
+                description: What is known of the pool's present template.
+                nullable: true
+                properties:
+                  changedAt:
+                    description: When it took the place of an earlier one, if that was seen.
+                    nullable: true
+                    type: string
+                  changedFields:
+                    description: The fields in which it differs from that.
+                    items:
+                      type: string
+                    type: array
+                  failure:
+                    description: >-
+                      Why the pool does not serve its jobs. It stays until a runner works, although
+                      the runners that showed it may go.
+                    nullable: true
+                    properties:
+                      advice:
+                        type: string
+                      at:
+                        description: When the verdict was reached.
+                        type: string
+                      cause:
+                        type: string
+                      evidence:
+                        type: string
+                      since:
+                        description: When the trouble began.
+                        type: string
+                    type: object
+                  lastTrial:
+                    nullable: true
+                    type: string
+                  logRead:
+                    description: Whether the log of one of its runners has been asked for.
+                    type: boolean
+                  provenBy:
+                    description: "`Runner` or `Trial`, once one has worked."
+                    type: string
+                  revision:
+                    description: >-
+                      A fingerprint of the template, and of all else that the pool hands to its
+                      runners.
+                    type: string
+                  runnerVersion:
+                    description: The version of the runner program, from its image's tag or its log.
+                    type: string
+                  trials:
+                    description: How many trials have ended, and when the last did.
+                    minimum: 0
+                    type: integer
+                type: object
+              waitingJobs:
+                description: Jobs that no runner has. At the pool's maximum there may be more.
+                minimum: 0
+                nullable: true
+                type: integer
               working:
-                description: Runners whose runner container is running.
+                description: The sum of `idle` and `busy`.
                 minimum: 0
                 type: integer
             type: object

@@ -36,6 +36,7 @@
 - apiGroups: [actions.github.com]
   resources: [autoscalingrunnersets, ephemeralrunnersets, ephemeralrunners]
   verbs: [get, list, watch]
+- {apiGroups: [actions.github.com], resources: [autoscalinglisteners], verbs: [list, watch]}
 - {apiGroups: [actions.github.com], resources: [ephemeralrunners/status], verbs: [patch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}

@@ -1,170 +1,239 @@
-//! From what was read to the answer. These types are the JSON output, so fields are only ever added.
+//! From what was read to the answer.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::Serialize;
 use serde_json::json;
 
-use super::read::Reading;
+use super::answer::{Answer, Blocked, Busy, Group, Job, Pool, Scope, Waiting};
+use super::examine::{Examined, Examiner};
+use super::subject::Subject;
 use crate::config::{Cleanup, CleanupMode, Config};
 use crate::model::cause::{Cause, Class};
-use crate::model::clock::whole_seconds;
+use crate::model::clock::{after, whole_seconds};
 use crate::model::diagnosis::{Diagnosis, State};
-use crate::model::kind::Kind;
-use crate::model::text;
-use crate::reconcile::report::{Counts, Failure};
-use crate::reconcile::{self, CleanupDecision, Inputs, PoolState, PoolView, Role, Runner, Visibility};
-use crate::systems::{Duty, PoolKey};
+use crate::model::phase::Phase;
+use crate::model::runner_version;
+use crate::reconcile::report::history::{Episode, History, JobRecord, start_percentile};
+use crate::reconcile::report::{Counts, Status, StoredReport};
+use crate::reconcile::timings::AFTER_EPISODE;
+use crate::reconcile::{CleanupDecision, NOT_SEEN, PoolView, Runner, wording};
+use crate::systems::{self, PoolKey};
 
-#[derive(Serialize)]
-pub struct Answer {
-    pub time: Timestamp,
-    pub pools: Vec<Pool>,
-    /// The resources that could not be listed for want of permission.
-    pub unread: Vec<&'static str>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Pool {
-    pub namespace: String,
-    pub name: String,
-    /// `None` for runners that have no lasting owner.
-    pub kind: Option<&'static str>,
-    pub system: &'static str,
-    /// Whether it can run jobs. `None` if something could not be seen, or is not settled yet.
-    pub ready: Option<bool>,
-    /// The reason and message of the `Ready` condition.
-    pub reason: String,
-    pub message: String,
-    pub working: usize,
-    pub starting: usize,
-    pub queued: usize,
-    pub blocked: usize,
-    /// Whether it has a RunnerReport, which shows that runner-gate watches it.
-    pub watched: bool,
-    pub template_error: Option<String>,
-    pub rollout_blocked: Option<String>,
-    pub cleanup_paused_until: Option<Timestamp>,
-    pub causes: Vec<Group>,
-    /// Runners that are neither working nor blocked.
-    pub waiting: Vec<Waiting>,
-    pub recent_failures: Vec<Failure>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Scope {
-    Pool,
-    Runner,
-}
-
-/// A cause, with the runners of one pool that share it.
-#[derive(Serialize)]
-pub struct Group {
-    pub cause: Cause,
-    pub scope: Scope,
-    pub class: Class,
-    pub meaning: &'static str,
-    pub advice: String,
-    /// For a cause of the pool: what shows it, and since when.
-    pub evidence: Option<String>,
-    pub since: Option<Timestamp>,
-    pub runners: Vec<Blocked>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Blocked {
-    pub name: String,
-    pub since: Option<Timestamp>,
-    pub evidence: String,
-    /// What clean-up will do, in words.
-    pub cleanup: String,
-    /// The earliest time for that, if it will do anything.
-    pub cleanup_at: Option<Timestamp>,
-}
-
-#[derive(Serialize)]
-pub struct Waiting {
-    pub name: String,
-    pub reason: String,
-    pub since: Option<Timestamp>,
-}
-
-/// With a `name`, only that pool, or that runner in its pool. An empty `namespace` means all.
-pub fn explain(reading: &Reading, namespace: &str, name: Option<&str>, config: &Config) -> Answer {
-    let keys = reading.cache.pool_keys();
-    let in_scope = keys.iter().filter(|key| namespace.is_empty() || key.namespace == namespace);
-    let pools = in_scope.filter_map(|key| pool(reading, key, namespace, name, config)).collect();
-    Answer { time: whole_seconds(reading.began), pools, unread: reading.unread_resources(None) }
-}
-
-fn pool(reading: &Reading, key: &PoolKey, namespace: &str, name: Option<&str>, config: &Config) -> Option<Pool> {
-    let (snapshot, now) = (reading.cache.snapshot(key)?, reading.began);
-    let report = reading.cache.report(key).filter(|report| report.belongs_to(&snapshot.pool));
-    let unread = text::alternatives(&reading.unread_resources(Some(snapshot.pool.system)));
-    let sees = |wanted: &str| reading.has_all_listeners || wanted == namespace;
-    let visibility = Visibility { unread: (!unread.is_empty()).then_some(&unread), sees: &sees, has_reports: false };
-    // Without the pods, every runner would seem to lack one.
-    let lacks_pods = reading.unread.iter().any(|source| source.query.kind == Kind::Pod);
-    let snapshot = if lacks_pods { reading.cache.store.empty_snapshot(snapshot.pool) } else { snapshot };
-    let mut state = PoolState::default();
-    let inputs = Inputs { snapshot: &snapshot, report, visibility, config, role: Role::Reader };
-    let view = reconcile::plan(&inputs, &mut state, now).view;
-
-    let object = view.pool.object.as_ref().map(|object| &object.meta.id);
-    let runner_name = name.filter(|name| key.name != *name && object.is_none_or(|id| id.name != *name));
-    let is_shown = |runner: &Runner| {
-        let owners =
-            [&runner.ownership.owner, &runner.ownership.part_of].into_iter().flatten().map(|owner| &owner.meta);
-        runner_name.is_none_or(|name| owners.chain([runner.meta()]).any(|meta| meta.id.name == name))
-    };
-    let has_news = |runner: &Runner| runner.takes_jobs() || runner.diagnosis().is_some();
-    let is_worth_showing = object.is_some() || view.runners.iter().any(has_news) || report.is_some();
-    let is_named =
-        view.runners.iter().any(is_shown) || snapshot.owners.iter().any(|owner| Some(&*owner.meta.id.name) == name);
-    if !(if runner_name.is_some() { is_named } else { is_worth_showing }) {
-        return None;
+/// With a `subject`, only that pool, that runner in its pool, or that run. An empty `namespace` means all.
+pub async fn explain(examiner: &Examiner<'_>, namespace: &str, subject: Option<&Subject>) -> Answer {
+    let reading = examiner.reading;
+    let (mut pools, mut jobs) = (Vec::new(), Vec::new());
+    for key in reading.cache.pool_keys().iter().filter(|key| namespace.is_empty() || key.namespace == namespace) {
+        let first_look = if reading.is_detailed(key) { examiner.examine(key, false).await } else { None };
+        let Some(first_look) = first_look.filter(|_| !is_left_to_report(examiner, key)) else {
+            // The pool itself was not read, by choice or for want of permission.
+            let report =
+                reading.cache.report(key).filter(|_| !reading.is_detailed(key) || is_left_to_report(examiner, key));
+            if let Some(report) = report {
+                jobs.extend(
+                    subject
+                        .map(|subject| find_jobs(key, subject, &report.status.history, &[], reading.began))
+                        .unwrap_or_default(),
+                );
+                pools.extend(
+                    from_report(report, reading.is_kept(report))
+                        .filter(|_| subject.is_none_or(|it| it.name == key.name)),
+                );
+            }
+            continue;
+        };
+        if let Some(subject) = subject {
+            let history = first_look.report.map(|report| report.status.history.clone()).unwrap_or_default();
+            jobs.extend(find_jobs(key, subject, &history, &first_look.view.runners, reading.began));
+        }
+        let Some(runner_name) = selection(examiner, &first_look, subject) else { continue };
+        let with_logs = examiner.examine(key, true).await.unwrap_or(first_look);
+        let mut pool = describe(&with_logs, runner_name.0, examiner.config, reading.began);
+        for group in &mut pool.causes {
+            group.log =
+                examiner.last_lines(&with_logs.view, group.cause, |runner| is_named(runner, runner_name.0)).await;
+        }
+        pools.push(pool);
     }
+    Answer { time: whole_seconds(reading.began), pools, jobs, unread: reading.unread_resources(None) }
+}
 
-    // The report says which settings are in force, so the user needs no copy of the config.
-    let in_force = report.and_then(|report| Config::parse(&json!({"cleanup": report.status.cleanup}).to_string()).ok());
-    let status = state.status;
-    let outlook = Outlook {
-        cleanup: &in_force.as_ref().unwrap_or(config).cleanup,
-        watched: report.is_some(),
-        paused_until: status.budget.paused_until().map(whole_seconds),
-        now,
+/// Whether the pool has a report, and the user may not list what it is judged by.
+fn is_left_to_report(examiner: &Examiner<'_>, key: &PoolKey) -> bool {
+    let reading = examiner.reading;
+    let system = reading.cache.report(key).and_then(StoredReport::system);
+    system.is_some_and(|system| !reading.unread_resources(Some(system)).is_empty())
+}
+
+/// The one runner of a pool that is to be shown, if not all are.
+#[derive(Clone, Copy)]
+struct Selection<'a>(Option<&'a str>);
+
+/// `None` if the pool is not shown at all.
+fn selection<'a>(examiner: &Examiner<'_>, found: &Examined<'_>, subject: Option<&'a Subject>) -> Option<Selection<'a>> {
+    let (pool, runners) = (&found.view.pool, &found.view.runners);
+    let own_name = pool.object.as_ref().map(|object| &object.meta.id.name);
+    let name = subject.map(|subject| subject.name.as_str());
+    if let Some(name) = name.filter(|name| pool.key.name != *name && own_name.is_none_or(|own| own != name)) {
+        let owners = examiner.reading.cache.snapshot(&pool.key).map(|snapshot| snapshot.owners).unwrap_or_default();
+        let has_failed =
+            found.report.is_some_and(|report| report.status.recent_failures.iter().any(|it| it.runner == name));
+        let is_known = has_failed
+            || runners.iter().any(|runner| is_named(runner, Some(name)))
+            || owners.iter().any(|owner| owner.meta.id.name == name);
+        return is_known.then_some(Selection(Some(name)));
+    }
+    // Runners whose owners may not be listed belong to some pool. They are shown only if no report speaks for them.
+    let is_guess = !examiner.reading.unread_resources(Some(pool.system)).is_empty();
+    let is_reported = || {
+        let mut reports = examiner.reading.cache.reports();
+        reports.any(|report| report.meta.id.namespace == pool.key.namespace && report.system() == Some(pool.system))
     };
-    let (counts, readiness) = (Counts::of(&view, true), status.readiness()?);
-    let invalid = status.condition("TemplateValid").filter(|valid| valid.status == "False");
-    Some(Pool {
+    let has_news = |runner: &Runner| runner.diagnosis().is_some() || (runner.takes_jobs() && !is_guess);
+    let is_shown =
+        own_name.is_some() || found.report.is_some() || (runners.iter().any(has_news) && !(is_guess && is_reported()));
+    is_shown.then_some(Selection(None))
+}
+
+fn is_named(runner: &Runner, name: Option<&str>) -> bool {
+    let owners = [&runner.ownership.owner, &runner.ownership.part_of].into_iter().flatten().map(|owner| &owner.meta);
+    name.is_none_or(|name| owners.chain([runner.meta()]).any(|meta| meta.id.name == name))
+}
+
+/// The jobs of a run or a runner: those that the report remembers, and those that runners have now.
+fn find_jobs(key: &PoolKey, subject: &Subject, history: &History, runners: &[Runner], now: Timestamp) -> Vec<Job> {
+    let live = runners.iter().filter(|runner| runner.takes_jobs() && runner.job_taken().is_some());
+    let live = live.map(|runner| JobRecord::of(runner, now)).filter(|record| history.job(&record.runner).is_none());
+    let records = history.recent_jobs.iter().map(|record| JobRecord::clone(record)).chain(live);
+    let story = |record: JobRecord| {
+        let asked = after(record.started_at, -jiff::SignedDuration::from_secs(record.phases.start().into()));
+        let concerns_it =
+            |episode: &&std::sync::Arc<Episode>| episode.overlaps(after(asked, -AFTER_EPISODE), record.started_at);
+        Job {
+            namespace: key.namespace.to_string(),
+            pool: key.name.to_string(),
+            median_start_seconds: start_percentile(history.hours.iter(), 50),
+            episodes: history.episodes.iter().rev().filter(concerns_it).cloned().collect(),
+            record,
+        }
+    };
+    records.filter(|record| subject.is_job(&record.runner, &record.repository, record.run_id)).map(story).collect()
+}
+
+/// What a status says, without the runners.
+fn from_status(key: &PoolKey, status: &Status) -> Pool {
+    let readiness = status.readiness();
+    let holds = |name| status.condition(name).filter(|it| it.status != "Unknown").map(|it| it.status == "True");
+    let template = status.template.as_deref();
+    let at_maximum = status.history.episodes.iter().find(|it| it.kind == Episode::AT_MAXIMUM && it.to.is_none());
+    Pool {
         namespace: key.namespace.to_string(),
         name: key.name.to_string(),
-        kind: object.map(|id| id.kind.name()),
-        system: view.pool.system,
-        ready: readiness.ready,
-        reason: readiness.reason,
-        message: readiness.message,
-        working: counts.working,
-        starting: counts.starting,
-        queued: counts.queued,
-        blocked: counts.causes.values().sum(),
-        watched: outlook.watched,
-        template_error: invalid.map(|invalid| invalid.message.clone()),
-        rollout_blocked: view.rollout_blocked.clone(),
-        cleanup_paused_until: outlook.paused_until,
-        causes: groups(&view, &outlook, |runner| is_shown(runner) && (runner_name.is_some() || !runner.is_past)),
-        waiting: view.runners.iter().filter(|runner| is_shown(runner)).filter_map(waiting).collect(),
-        recent_failures: status.recent_failures,
-    })
+        ready: readiness.as_ref().and_then(|readiness| readiness.ready),
+        reason: readiness.as_ref().map(|readiness| readiness.reason.clone()).unwrap_or_default(),
+        message: readiness.map(|readiness| readiness.message).unwrap_or_default(),
+        working: status.working,
+        idle: status.idle.unwrap_or_default(),
+        busy: status.busy.unwrap_or_default(),
+        starting: status.starting,
+        queued: status.queued,
+        blocked: status.blocked,
+        waiting_jobs: status.waiting_jobs.unwrap_or_default(),
+        waiting_since: status
+            .suspected
+            .get(Cause::JobsNotTaken.name())
+            .copied()
+            .or(at_maximum.map(|episode| episode.from)),
+        template_error: status
+            .condition("TemplateValid")
+            .filter(|it| it.status == "False")
+            .map(|it| it.message.clone()),
+        template_proven: holds("TemplateProven"),
+        template_change: template.and_then(wording::began_with_change),
+        runner_version: template.map(|template| template.runner_version.clone()).filter(|version| !version.is_empty()),
+        cleanup_paused_until: status.budget.paused_until().map(whole_seconds),
+        recent_failures: status.recent_failures.clone(),
+        recent_jobs: status.history.recent_jobs.clone(),
+        episodes: status.history.episodes.clone(),
+        ..Pool::default()
+    }
 }
 
-/// The pool's own causes, then those of the runners that are shown.
-fn groups(view: &PoolView, outlook: &Outlook<'_>, is_shown: impl Fn(&Runner) -> bool) -> Vec<Group> {
-    let group = |diagnosis: &Diagnosis, scope| Group {
+fn from_report(report: &StoredReport, is_kept: bool) -> Option<Pool> {
+    let status = &report.status;
+    let pool = Pool {
+        kind: report.pool_kind().map(crate::model::kind::Kind::name),
+        system: systems::named(report.system()?)?.name(),
+        watched: is_kept,
+        from_report: true,
+        ..from_status(&report.key(), status)
+    };
+    if !is_kept {
+        let message = "its watcher has gone, so its RunnerReport is out of date".to_owned();
+        return Some(Pool { ready: None, reason: NOT_SEEN.to_owned(), message, cleanup_paused_until: None, ..pool });
+    }
+    let verdict = status.template.as_ref().and_then(|template| template.failure.as_ref()?.diagnosis());
+    let headline = status.cause.as_deref().and_then(Cause::from_name).zip(status.message.as_ref());
+    let others = status.pool_causes.iter().filter_map(|(cause, evidence)| Some((Cause::from_name(cause)?, evidence)));
+    let mut causes: Vec<Group> = Vec::new();
+    for diagnosis in
+        verdict.into_iter().chain(headline.into_iter().chain(others).map(|(cause, it)| Diagnosis::new(cause, it, None)))
+    {
+        // The condition's message has the advice for the cause that it gives.
+        let is_in_condition = diagnosis.advice.is_none() && diagnosis.cause.name() == pool.reason;
+        if !is_in_condition && causes.iter().all(|group| group.cause != diagnosis.cause) {
+            causes.push(group(&diagnosis, Scope::Pool));
+        }
+    }
+    Some(Pool { causes, ..pool })
+}
+
+fn describe(examined: &Examined<'_>, runner_name: Option<&str>, config: &Config, now: Timestamp) -> Pool {
+    let Examined { view, status, report, is_watched } = examined;
+    // The report says which settings are in force, so the user needs no copy of the config.
+    let in_force = report.and_then(|report| Config::parse(&json!({"cleanup": report.status.cleanup}).to_string()).ok());
+    let mut pool = from_status(&view.pool.key, status);
+    let outlook = Outlook {
+        cleanup: &in_force.as_ref().unwrap_or(config).cleanup,
+        unwatched: match report {
+            _ if *is_watched => None,
+            Some(_) => Some("the watcher that wrote this pool's RunnerReport has gone"),
+            None => Some("no RunnerReport shows that runner-gate watches this pool"),
+        },
+        paused_until: pool.cleanup_paused_until,
+        now,
+    };
+    if let Some(stored) = report.map(|report| &report.status) {
+        pool.recent_failures.clone_from(&stored.recent_failures);
+        (pool.recent_jobs, pool.episodes) = (stored.history.recent_jobs.clone(), stored.history.episodes.clone());
+    }
+    if let Some(name) = runner_name {
+        pool.recent_failures.retain(|failure| failure.runner == name);
+        pool.recent_jobs.retain(|record| record.runner == name);
+    }
+    let shown = || view.runners.iter().filter(|runner| is_named(runner, runner_name));
+    let (counts, version) = (Counts::of(view, true), pool.runner_version.as_deref().unwrap_or_default());
+    let has_failed = view.failure.as_ref().is_some_and(|failure| failure.cause.class() != Class::Pool);
+    Pool {
+        kind: view.pool.object.as_ref().map(|object| object.meta.id.kind.name()),
+        system: view.pool.system,
+        starting: counts.starting,
+        blocked: counts.causes.values().sum(),
+        waiting_since: view.demand.unserved_since.map(whole_seconds).or(pool.waiting_since),
+        watched: *is_watched,
+        template_proven: if has_failed && view.pool.object.is_some() { Some(false) } else { pool.template_proven },
+        runner_version_age_days: runner_version::age_days(version, now).filter(|_| view.outline.refuses_old_runners),
+        rollout_blocked: view.rollout_blocked.clone(),
+        causes: groups(view, &outlook, runner_name),
+        waiting: shown().filter_map(waiting).collect(),
+        busy_runners: shown().filter_map(busy).collect(),
+        ..pool
+    }
+}
+
+fn group(diagnosis: &Diagnosis, scope: Scope) -> Group {
+    Group {
         cause: diagnosis.cause,
         scope,
         class: diagnosis.cause.class(),
@@ -173,15 +242,24 @@ fn groups(view: &PoolView, outlook: &Outlook<'_>, is_shown: impl Fn(&Runner) -> 
         evidence: (scope == Scope::Pool).then(|| diagnosis.message()),
         since: if scope == Scope::Pool { diagnosis.since.map(whole_seconds) } else { None },
         runners: Vec::new(),
-    };
-    let mut groups: BTreeMap<Cause, Group> = view.causes.iter().map(|it| (it.cause, group(it, Scope::Pool))).collect();
-    // A listener's trouble is a cause of its pool.
-    let is_runner = |runner: &&Runner| runner.ownership.duty != Duty::Listener || view.pool.object.is_none();
-    for runner in view.runners.iter().filter(is_runner).filter(|runner| is_shown(runner)) {
+        log: Vec::new(),
+    }
+}
+
+/// The pool's own causes, then those of the runners that are shown.
+fn groups(view: &PoolView, outlook: &Outlook<'_>, runner_name: Option<&str>) -> Vec<Group> {
+    let mut groups: BTreeMap<Cause, Group> =
+        view.causes.iter().rev().map(|it| (it.cause, group(it, Scope::Pool))).collect();
+    for runner in view.runners.iter().filter(|it| is_named(it, runner_name) && (runner_name.is_some() || !it.is_past)) {
         if let Some(diagnosis) = runner.diagnosis() {
             let group = groups.entry(diagnosis.cause).or_insert_with(|| group(diagnosis, Scope::Runner));
             group.runners.push(outlook.of(runner, diagnosis));
         }
+    }
+    // An outage is older than the runners that show it now, and outlasts them.
+    if let Some(failure) = view.failure.as_ref().filter(|_| runner_name.is_none()) {
+        groups.entry(failure.cause).or_insert_with(|| group(failure, Scope::Pool)).since =
+            failure.since.map(whole_seconds);
     }
     let mut groups: Vec<Group> = groups.into_values().collect();
     groups.sort_by_key(|group| group.scope != Scope::Pool);
@@ -190,7 +268,6 @@ fn groups(view: &PoolView, outlook: &Outlook<'_>, is_shown: impl Fn(&Runner) -> 
 
 fn waiting(runner: &Runner) -> Option<Waiting> {
     let (reason, since) = match &runner.state {
-        _ if runner.ownership.duty == Duty::Listener => return None,
         State::Starting(wait) | State::Queued(wait) => (&*wait.reason, Some(wait.since)),
         State::Done if runner.deregistering_since().is_some() => {
             ("it is being deleted, and waits for its controller to deregister it", runner.deregistering_since())
@@ -200,16 +277,25 @@ fn waiting(runner: &Runner) -> Option<Waiting> {
         }
         _ => return None,
     };
-    Some(Waiting {
+    let (name, reason) = (runner.meta().id.name.to_string(), reason.to_owned());
+    Some(Waiting { name, phase: runner.phase, reason, since: since.map(whole_seconds) })
+}
+
+fn busy(runner: &Runner) -> Option<Busy> {
+    let since = runner.job.as_ref().map_or(runner.entered, |job| job.since.unwrap_or(runner.meta().created));
+    let is_busy = runner.takes_jobs() && runner.phase == Phase::Busy && runner.state == State::Working;
+    let has_job = runner.job.is_some() || runner.ownership.is_one_job;
+    (is_busy && has_job).then(|| Busy {
         name: runner.meta().id.name.to_string(),
-        reason: reason.to_owned(),
-        since: since.map(whole_seconds),
+        job: runner.job.as_ref().map(ToString::to_string),
+        since: whole_seconds(since),
     })
 }
 
 struct Outlook<'a> {
     cleanup: &'a Cleanup,
-    watched: bool,
+    /// Why nothing will clean up here.
+    unwatched: Option<&'static str>,
     paused_until: Option<Timestamp>,
     now: Timestamp,
 }
@@ -218,16 +304,14 @@ impl Outlook<'_> {
     fn of(&self, runner: &Runner, diagnosis: &Diagnosis) -> Blocked {
         let verb = runner.ownership.verb();
         let (cleanup, cleanup_at) = match runner.cleanup_decision(self.cleanup, self.now) {
-            CleanupDecision::Kept(_) if self.watched && runner.awaits_acceptance(self.cleanup, self.now) => {
-                (format!("{verb}, once a dry run of its replacement's pod is accepted"), None)
+            CleanupDecision::Kept(why) if !runner.awaits_acceptance(self.cleanup, self.now) => {
+                (format!("none: {why}"), None)
             }
-            CleanupDecision::Kept(why) => (format!("none: {why}"), None),
-            CleanupDecision::Due { .. } if !self.watched => {
-                (format!("none: no RunnerReport shows that runner-gate watches this pool (it would {verb})"), None)
+            _ if let Some(why) = self.unwatched => (format!("none: {why} (it would {verb})"), None),
+            _ if self.cleanup.mode != CleanupMode::Act => {
+                (format!("none: clean-up only reports here (with cleanup.mode act it would {verb})"), None)
             }
-            CleanupDecision::Due { .. } if self.cleanup.mode != CleanupMode::Act => {
-                (format!("none: cleanup.mode is report (with act it would {verb})"), None)
-            }
+            CleanupDecision::Kept(_) => (format!("{verb}, once a dry run of its replacement's pod is accepted"), None),
             CleanupDecision::Due { held: Some(progress), .. } => (format!("held, because {progress}"), None),
             CleanupDecision::Due { at, .. } => {
                 let paused = self.paused_until.filter(|_| runner.replaced_in().is_some());

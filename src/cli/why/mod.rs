@@ -1,8 +1,11 @@
 //! `why`: what the watcher would say, worked out from one read of the cluster. It writes nothing and tries no pod.
 
+mod answer;
+mod examine;
 mod explain;
 mod read;
 mod render;
+mod subject;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -10,21 +13,24 @@ use std::sync::Arc;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::Fatal;
+use self::examine::Examiner;
+use self::subject::Subject;
 use super::kube_args::KubeArgs;
+use super::output::{Fatal, print};
 use crate::config::{Config, PRESETS};
+use crate::model::kind::Kind;
 use crate::model::text;
 use crate::reconcile::NOT_SEEN;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Output {
+pub enum Output {
     Text,
     Json,
 }
 
 #[derive(Args)]
 pub struct WhyArgs {
-    /// A pool, or one of its runners or pods
+    /// A pool, a runner or its pod, or the id or URL of a workflow run
     name: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long)]
@@ -41,21 +47,36 @@ pub struct WhyArgs {
 
 pub async fn run(args: WhyArgs) -> Result<ExitCode, Fatal> {
     let api = args.cluster.connect().await?;
-    let namespace = if args.all_namespaces { "" } else { api.default_namespace() };
     let config = Config::parse(&json!({"presets": PRESETS}).to_string())
         .map_err(Fatal::while_("cannot switch the presets on"))?;
-    let config = Arc::new(config);
-    let reading = read::read(&api, namespace, &config).await?;
-    let answer = explain::explain(&reading, namespace, args.name.as_deref(), &config);
+    let (config, subject) = (Arc::new(config), args.name.as_deref().map(Subject::new));
+    // Whoever asks about a run seldom knows where it ran.
+    let is_search = subject.as_ref().is_some_and(|subject| subject.run.is_some()) && args.cluster.namespace.is_none();
+    let mut namespace = if args.all_namespaces || is_search { "" } else { api.default_namespace() };
+    let mut reading = read::read(&api, namespace, subject.as_ref(), &config).await?;
+    if is_search && !args.all_namespaces && reading.lacks(Kind::Pod) {
+        namespace = api.default_namespace();
+        reading = read::read(&api, namespace, subject.as_ref(), &config).await?;
+    }
+    let answer =
+        explain::explain(&Examiner::new(&api, &reading, namespace, &config), namespace, subject.as_ref()).await;
     let place =
         if namespace.is_empty() { "any namespace".to_owned() } else { format!("namespace {}", text::plain(namespace)) };
-    if let Some(name) = args.name.as_ref().filter(|_| answer.pools.is_empty() && answer.unread.is_empty()) {
-        let all = explain::explain(&reading, namespace, None, &config);
-        let guess = text::nearest(name, all.pools.iter().map(|pool| pool.name.as_str()));
+    if let Some(subject) =
+        subject.filter(|_| answer.pools.is_empty() && answer.jobs.is_empty() && answer.unread.is_empty())
+    {
+        let keys = reading.cache.pool_keys();
+        let guess = text::nearest(&subject.name, keys.iter().map(|key| key.name.as_str()));
         let hint = guess.map_or_else(|| "check the name and the namespace".to_owned(), text::did_you_mean);
-        return Err(Fatal(format!("no pool or runner is named {} in {place}; {hint}", text::quote(name))));
+        return Err(Fatal(match subject.run {
+            Some(run) => format!(
+                "no job of run {run} is known in {place}. Reports keep a job for a day if it waited or was interrupted, \
+                 and a job that no runner has taken shows only as a waiting job of its pool"
+            ),
+            None => format!("no pool or runner is named {} in {place}; {hint}", text::quote(&subject.name)),
+        }));
     }
-    super::print(&match args.output {
+    print(&match args.output {
         Output::Text => render::text(&answer, &place),
         Output::Json => format!("{:#}\n", json!(answer)),
     })?;

@@ -3,6 +3,7 @@
 mod follow;
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,8 @@ const READ_TIMEOUT: Duration = Duration::from_millis(500);
 struct Labels {
     selected: bool,
     lowered_to: Option<Mode>,
+    /// Of all its labels.
+    hash: u64,
 }
 
 enum State {
@@ -104,6 +107,11 @@ impl Coverage {
         Some(if is_current || labels.lowered_to.is_some() { config } else { Arc::clone(&self.reporting) })
     }
 
+    /// Changes whenever the namespace's labels do. `None` while they are not known.
+    pub fn labels_hash(&self, namespace: &str) -> Option<u64> {
+        if let State::Known { labels, .. } = &*self.state.borrow() { Some(labels.get(namespace)?.hash) } else { None }
+    }
+
     /// Whether it is certain that this namespace is not covered.
     pub fn leaves_out(&self, namespace: &str) -> bool {
         let is_known = matches!(*self.state.borrow(), State::Known { is_current: true, .. });
@@ -127,7 +135,7 @@ impl Coverage {
             return None;
         }
         let labels = if may_wait { Box::pin(self.read(namespace)).await.or(cached) } else { cached };
-        self.decide(namespace, labels.unwrap_or(Labels { selected: true, lowered_to: None }))
+        self.decide(namespace, labels.unwrap_or(Labels { selected: true, ..Labels::default() }))
     }
 
     /// Fires when [`Coverage::config_for`] may have a new answer for some namespace.
@@ -176,7 +184,7 @@ impl Coverage {
             }
         };
         let selected = self.configured.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&labels));
-        Labels { selected, lowered_to }
+        Labels { selected, lowered_to, hash: BuildHasherDefault::<DefaultHasher>::default().hash_one(&labels) }
     }
 
     async fn read(&self, namespace: &str) -> Option<Labels> {
@@ -352,10 +360,12 @@ mod tests {
     fn only_a_change_that_matters_is_announced() {
         let coverage = coverage("namespaceSelector: {matchLabels: {ci: 'yes'}}", &[("team", json!({}))]);
         let changes = coverage.changes();
-        coverage.put(&namespace("team", &json!({"owner": "a"})));
+        let before = coverage.labels_hash("team");
+        coverage.put(&namespace("team", &json!({})));
         assert!(!changes.has_changed().unwrap());
         coverage.put(&namespace("team", &json!({"ci": "yes"})));
         assert!(changes.has_changed().unwrap() && modes(&coverage, "team").is_some());
+        assert_ne!(coverage.labels_hash("team"), before);
         coverage.set("team", None);
         assert_eq!(modes(&coverage, "team"), None);
     }

@@ -1,6 +1,7 @@
 //! A container's state.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use jiff::Timestamp;
@@ -35,13 +36,13 @@ pub enum ContainerState {
 #[derive(Clone, Debug)]
 pub struct Waiting {
     pub reason: CompactString,
-    pub message: String,
+    pub message: Arc<str>,
     /// Kept so that it can be taken out of the runtime's messages.
-    pub image: String,
+    pub image: Arc<str>,
 }
 
 /// How a container ended. Its termination message is kept only for start errors: otherwise it is the job's own output.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Exit {
     pub code: i64,
     pub reason: CompactString,
@@ -50,14 +51,16 @@ pub struct Exit {
     pub memory_limit: CompactString,
     pub started: Option<Timestamp>,
     pub at: Option<Timestamp>,
-    /// Whether the pod was being deleted when this exit was first seen. Times in whole seconds cannot tell which came first.
-    pub seen_with_pod_deleting: bool,
-    /// The same for the pod's owner.
+    /// Whether `at` is our own sight of the exit, and not the node's stamp.
+    pub was_seen: bool,
+    /// Whether the pod was being deleted, evicted or shut down when this exit was first seen.
+    pub was_stopped: bool,
+    /// Whether the pod's owner was being deleted then.
     pub seen_with_owner_deleting: bool,
 }
 
 impl Exit {
-    fn read(state: &Value, container: &Value, pod_deleting: bool) -> Option<Box<Self>> {
+    fn read(state: &Value, container: &Value, is_stopping: bool) -> Option<Box<Self>> {
         let exit = state.get("terminated").filter(|exit| exit.is_object())?;
         let mut read = Self {
             code: exit["exitCode"].as_i64().unwrap_or_default(),
@@ -66,7 +69,8 @@ impl Exit {
             memory_limit: container["resources"]["limits"]["memory"].text().into(),
             started: exit["startedAt"].time(),
             at: exit["finishedAt"].time(),
-            seen_with_pod_deleting: pod_deleting,
+            was_seen: false,
+            was_stopped: is_stopping,
             seen_with_owner_deleting: false,
         };
         if read.is_start_error() {
@@ -87,24 +91,11 @@ impl Exit {
     pub fn ran(&self) -> bool {
         !self.is_start_error() && self.reason != "ContainerStatusUnknown"
     }
-
-    pub fn describe(&self) -> String {
-        match (self.is_out_of_memory(), self.memory_limit.as_str()) {
-            _ if !self.message.is_empty() => self.message.clone(),
-            (true, "") => "ran out of memory, with no limit of its own".to_owned(),
-            (true, limit) => format!("ran out of memory at its limit of {limit}"),
-            // The runtime does not always notice that it was the kernel that killed it.
-            (false, limit) if self.code == 137 && !limit.is_empty() => {
-                format!("exited with 137 ({}), as it would at its memory limit of {limit}", self.reason)
-            }
-            (false, _) => format!("exited with {} ({})", self.code, self.reason),
-        }
-    }
 }
 
 impl Container {
     /// The containers of a pod, init containers first.
-    pub(super) fn read_all(pod: &Value, pod_deleting: bool) -> Box<[Self]> {
+    pub(super) fn read_all(pod: &Value, is_stopping: bool) -> Box<[Self]> {
         let (spec, status) = (&pod["spec"], &pod["status"]);
         let statuses = status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
         let statuses: HashMap<&str, &Value> = statuses.map(|status| (status["name"].text(), status)).collect();
@@ -116,20 +107,20 @@ impl Container {
         let read = |(container, kind): (&Value, ContainerKind)| {
             let status = statuses.get(container["name"].text()).copied().unwrap_or(&Value::Null);
             let now = &status["state"];
-            let state = match Exit::read(now, container, pod_deleting) {
+            let state = match Exit::read(now, container, is_stopping) {
                 _ if now["running"].is_object() => ContainerState::Running(now["running"]["startedAt"].time()),
                 Some(exit) => ContainerState::Exited(exit),
                 None => ContainerState::Waiting(Box::new(Waiting {
                     reason: now["waiting"]["reason"].text().into(),
-                    message: now["waiting"]["message"].message(),
-                    image: container["image"].message(),
+                    message: now["waiting"]["message"].message().into(),
+                    image: container["image"].message().into(),
                 })),
             };
             Self {
                 name: container["name"].text().into(),
                 kind,
                 state,
-                previous: Exit::read(&status["lastState"], container, pod_deleting),
+                previous: Exit::read(&status["lastState"], container, is_stopping),
                 restarts: u32::try_from(status["restartCount"].as_u64().unwrap_or_default()).unwrap_or(u32::MAX),
             }
         };

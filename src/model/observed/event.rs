@@ -1,10 +1,14 @@
 //! Kubernetes Events: those that are read, and the reasons of our own.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Uid;
+use crate::model::clock::after;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 
@@ -58,15 +62,21 @@ pub fn claim_key(namespace: &str, name: &str) -> Uid {
 
 #[derive(Clone, Debug)]
 pub struct Event {
-    pub name: String,
+    /// A hash of its name.
+    pub key: u64,
     /// The uid of the object that it is about, or a [`claim_key`].
     pub about: Uid,
     /// Empty if it is about the whole object.
     pub container: CompactString,
     pub reason: CompactString,
-    pub message: String,
+    pub message: Arc<str>,
+    /// When it was first and last reported, on the API server's clock.
     pub first: Timestamp,
     pub last: Timestamp,
+    /// Its place in the order of the API server's writes.
+    pub order: u64,
+    /// The second of its last report on its reporter's clock, which can be compared only with that reporter's other stamps.
+    pub reported: i64,
     pub count: i64,
     /// Whether it records one of our own denials.
     pub denial: bool,
@@ -81,11 +91,15 @@ impl Event {
         }
         let time = |values: &[&Value]| values.iter().find_map(|value| value.time());
         let created = &event["metadata"]["creationTimestamp"];
-        let first = time(&[&event["firstTimestamp"], &event["eventTime"], &event["lastTimestamp"], created])?;
+        let first_stamp = time(&[&event["firstTimestamp"], &event["eventTime"], &event["lastTimestamp"], created])?;
+        let last_stamp = time(&[&event["series"]["lastObservedTime"], &event["lastTimestamp"]]).unwrap_or(first_stamp);
+        // The reporter's clock may be wrong, but the time between two of its stamps is not.
+        let first = created.time().unwrap_or(first_stamp);
+        let last = after(first, last_stamp.duration_since(first_stamp)).max(first);
         let about = &event["involvedObject"];
         let path = about["fieldPath"].text();
         Some(Self {
-            name: event["metadata"]["name"].owned(),
+            key: BuildHasherDefault::<DefaultHasher>::default().hash_one(event["metadata"]["name"].text()),
             about: if about["kind"] == Kind::PersistentVolumeClaim.name() {
                 claim_key(event["metadata"]["namespace"].text(), about["name"].text())
             } else {
@@ -93,11 +107,18 @@ impl Event {
             },
             container: path.split_once('{').map_or("", |(_, name)| name.trim_end_matches('}')).into(),
             reason: event["reason"].text().into(),
-            message: event["message"].message(),
+            message: event["message"].message().into(),
             first,
-            last: time(&[&event["series"]["lastObservedTime"], &event["lastTimestamp"]]).unwrap_or(first),
+            last,
+            order: event["metadata"]["resourceVersion"].text().parse().unwrap_or(u64::MAX),
+            reported: last_stamp.as_second(),
             count: event["series"]["count"].as_i64().or(event["count"].as_i64()).unwrap_or(1),
             denial: ours,
         })
+    }
+
+    /// Whether this certainly came after another Event of the same reporter.
+    pub fn is_after(&self, other: &Self) -> bool {
+        self.order >= other.order && self.reported >= other.reported
     }
 }

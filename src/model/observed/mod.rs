@@ -2,6 +2,7 @@
 
 mod container;
 mod event;
+mod job;
 mod owner;
 mod pod;
 
@@ -13,7 +14,8 @@ use serde_json::Value;
 
 pub use self::container::{Container, ContainerKind, ContainerState, Exit};
 pub use self::event::{COMPONENT, DENY_ACTION, Event, EventReason, claim_key};
-pub use self::owner::{Job, NOTE_MARK, Owner};
+pub use self::job::Job;
+pub use self::owner::{NOTE_MARK, Owner, PoolTraits, TemplateChange};
 pub use self::pod::{Pod, STARTING};
 use crate::model::annotations;
 use crate::model::json::Json;

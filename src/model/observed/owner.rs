@@ -6,7 +6,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use jiff::Timestamp;
 
-use super::{Meta, Uid};
+use super::{Job, Meta, Uid};
 
 /// Ends every status message that we write, which tells it from the controller's own.
 pub const NOTE_MARK: &str = " (runner-gate)";
@@ -24,9 +24,15 @@ pub struct Owner {
     /// For a pool: what the built-in rules find wrong with it.
     pub errors: Option<Box<str>>,
     /// The job that it has, or had.
-    pub job: Option<Box<Job>>,
+    pub job: Option<Arc<Job>>,
     /// Its controller registers it first, and has not yet.
     pub unregistered: bool,
+    /// When it was first seen registered.
+    pub registered: Option<Timestamp>,
+    /// When its last pod was seen to go.
+    pub pod_left: Option<Timestamp>,
+    /// For a pool: what its annotations ask for, and how its template last changed.
+    pub pool: Option<Box<PoolTraits>>,
     /// It waits in a queue.
     pub queued: bool,
     /// How many of its pods have failed, where its controller counts them and tries again.
@@ -42,10 +48,20 @@ pub struct Owner {
     pub details: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Job {
-    /// Such as `job "build" of acme/shop, workflow ci.yml, run 9 (https://...)`. It differs for every job.
-    pub description: Box<str>,
+#[derive(Clone, Debug, Default)]
+pub struct PoolTraits {
+    pub keeps_log_text: bool,
+    pub wants_trials: bool,
+    /// The path of each field of the template, with a hash of its value.
+    pub template_fields: Box<[(Arc<str>, u64)]>,
+    pub template_change: Option<TemplateChange>,
+}
+
+/// A change of a pool's template that was seen as it happened.
+#[derive(Clone, Debug)]
+pub struct TemplateChange {
+    pub at: Timestamp,
+    pub fields: Vec<Arc<str>>,
 }
 
 impl Owner {
@@ -58,6 +74,9 @@ impl Owner {
             errors: None,
             job: None,
             unregistered: false,
+            registered: None,
+            pod_left: None,
+            pool: None,
             queued: false,
             pod_failures: 0,
             finished: None,

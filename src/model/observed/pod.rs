@@ -29,9 +29,17 @@ pub struct Pod {
     pub reason: CompactString,
     /// That reason with the pod's `message`.
     pub verdict: Box<str>,
-    pub gated: bool,
+    /// The names of its scheduling gates, while it has any.
+    pub gates: Option<Box<str>>,
     /// When it was first seen without its scheduling gates. The pod itself does not say.
     pub released: Option<Timestamp>,
+    /// When it was bound to its node.
+    pub scheduled: Option<Timestamp>,
+    /// When the first of its containers started, and the init container that took longest.
+    pub first_start: Option<Timestamp>,
+    pub slowest_init: Option<CompactString>,
+    /// Whether its owner was being deleted when its own deletion was first seen.
+    pub left_after_owner: bool,
     /// A queue holds or once held it. The queue's system sets this.
     pub queue_managed: bool,
     /// Its containers wait for a signal before they do any work, so one that runs is not working. Its CI system sets this.
@@ -46,6 +54,8 @@ pub struct Pod {
     pub sandbox_ready: bool,
     /// Its `Ready` condition is false.
     pub not_ready: bool,
+    /// Since when its node has not answered. The control plane then marks the pod not ready, and leaves its containers ready.
+    pub node_silent: Option<Timestamp>,
     /// The end of its grace period, while it is being deleted and the kubelet has not confirmed that it has stopped.
     pub deletion_due: Option<Timestamp>,
     /// The `PodScheduled` condition, while it is false.
@@ -73,6 +83,14 @@ impl Pod {
             || !status["containerStatuses"].items().is_empty()
             || condition("PodScheduled", true).is_some();
         let is_stopping = metadata["deletionGracePeriodSeconds"].as_i64().is_some_and(|grace| grace > 0);
+        let gates: Vec<&str> = spec["schedulingGates"].items().iter().map(|gate| gate["name"].text()).collect();
+        let (not_ready, disruption) = (condition("Ready", false), condition("DisruptionTarget", true));
+        let statuses = status["containerStatuses"].items();
+        let should_be_ready = !statuses.is_empty()
+            && statuses.iter().all(|container| container["ready"] == true)
+            && spec["readinessGates"].items().is_empty()
+            && condition("ContainersReady", false).is_none();
+        let is_stopped = meta.deleting.is_some() || disruption.is_some() || !status["reason"].text().is_empty();
         Self {
             labels: labels.filter_map(|(key, value)| Some((link(key)?, value.text().into()))).collect(),
             named_runner: metadata["annotations"][annotations::CONTAINER].as_str().map(CompactString::from),
@@ -80,7 +98,11 @@ impl Pod {
             phase: status["phase"].text().into(),
             reason: status["reason"].message().into(),
             verdict: text::cut(&verdict.join(": "), MESSAGE_LIMIT).into(),
-            gated: !spec["schedulingGates"].items().is_empty(),
+            gates: (!gates.is_empty()).then(|| text::cut(&gates.join(", "), MESSAGE_LIMIT).into()),
+            scheduled: condition("PodScheduled", true).and_then(|condition| condition.since),
+            first_start: None,
+            slowest_init: None,
+            left_after_owner: false,
             released: None,
             queue_managed: false,
             awaits_signal: false,
@@ -90,13 +112,14 @@ impl Pod {
             node_coming: !status["nominatedNodeName"].text().is_empty()
                 || metadata["annotations"].get("autoscaling.x-k8s.io/consume-provisioning-request").is_some(),
             sandbox_ready: condition("PodReadyToStartContainers", true).is_some(),
-            not_ready: condition("Ready", false).is_some(),
+            not_ready: not_ready.is_some(),
+            node_silent: if should_be_ready { not_ready.and_then(|condition| condition.since) } else { None },
             deletion_due: if is_stopping { metadata["deletionTimestamp"].time() } else { None },
             unscheduled: condition("PodScheduled", false).map(Box::new),
-            disruption: condition("DisruptionTarget", true).map(Box::new),
+            disruption: disruption.map(Box::new),
             blocked: condition(STARTING, false).map(Box::new),
             claims: if has_node { Box::default() } else { claims(&meta.id.name, spec) },
-            containers: Container::read_all(pod, meta.deleting.is_some()),
+            containers: Container::read_all(pod, is_stopped),
             protection: Marks::read(metadata),
             meta,
         }
@@ -110,9 +133,10 @@ impl Pod {
         matches!(self.phase.as_str(), "Succeeded" | "Failed")
     }
 
-    /// " on node NAME", or nothing.
-    pub fn on_node(&self) -> String {
-        if self.node.is_empty() { String::new() } else { format!(" on node {}", self.node) }
+    /// Whether something other than the pod itself or its controller has ended it: a drain, preemption, or its node.
+    pub fn is_disrupted(&self) -> bool {
+        self.disruption.is_some()
+            || matches!(self.reason.as_str(), "Evicted" | "Preempting" | "Terminated" | "Shutdown" | "NodeShutdown")
     }
 }
 

@@ -5,7 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::{Spec, Status};
+use super::status::{Spec, Status};
 use crate::model::kind::Kind;
 
 fn schema<T: JsonSchema>() -> Value {
@@ -40,11 +40,14 @@ pub fn crd() -> Value {
                 "additionalPrinterColumns": [
                     column("Ready", "string", &condition("Ready"), 0),
                     column("Valid", "string", &condition("TemplateValid"), 0),
+                    column("Proven", "string", &condition("TemplateProven"), 0),
                     column("Working", "integer", ".status.working", 0),
+                    column("Waiting", "integer", ".status.waitingJobs", 0),
                     column("Blocked", "integer", ".status.blocked", 0),
                     column("Cause", "string", ".status.cause", 0),
                     column("Paused", "string", &condition("CleanupPaused"), 0),
                     column("Age", "date", ".metadata.creationTimestamp", 0),
+                    column("Busy", "integer", ".status.busy", 1),
                     column("System", "string", ".spec.system", 1),
                     column("Message", "string", ".status.message", 1),
                 ],

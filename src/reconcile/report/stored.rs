@@ -1,18 +1,24 @@
 //! A RunnerReport as the cluster has it, and what it takes to bring that up to date.
 
-use jiff::{SignedDuration, Timestamp};
+use compact_str::CompactString;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Spec, Status};
+use super::status::{Spec, Status};
 use crate::model::clock::Clock;
 use crate::model::kind::Kind;
 use crate::model::observed::Meta;
-use crate::reconcile::PoolState;
+use crate::reconcile::timings::HISTORY;
 use crate::systems::{self, Pool, PoolKey};
 
-/// How long the report of runners without a pool outlives their last failure.
-const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
+/// One of our own writes of a report.
+#[derive(Debug)]
+pub struct Written {
+    pub version: CompactString,
+    /// What was sent, if the API server stored something else, as it does under an older CRD.
+    pub sent: Option<Box<Status>>,
+}
 
 #[derive(Debug)]
 pub struct StoredReport {
@@ -25,9 +31,9 @@ pub struct StoredReport {
 pub enum ReportChange {
     /// Something is wrong, or no longer is.
     Urgent,
-    /// The pool is well, and its report is new or lacks the result of a dry run.
+    /// The pool is well, and its report is new or lacks news of its template.
     Routine,
-    /// Only the numbers of healthy runners lag.
+    /// Only the numbers of healthy runners, or its history, lag.
     Counts,
     Delete,
 }
@@ -67,6 +73,19 @@ impl StoredReport {
         PoolKey { namespace: self.meta.id.namespace.clone(), name: self.meta.id.name.clone() }
     }
 
+    /// The CI system, kind and name of its pool.
+    pub fn system(&self) -> Option<&'static str> {
+        Some(systems::named(&self.spec.system)?.name())
+    }
+
+    pub fn pool_kind(&self) -> Option<Kind> {
+        Kind::find(None, self.spec.kind.as_deref()?)
+    }
+
+    pub fn pool_name(&self) -> Option<&str> {
+        self.spec.name.as_deref()
+    }
+
     /// Whether it was made for this very pool, and not for an earlier one of its name.
     pub fn belongs_to(&self, pool: &Pool) -> bool {
         let owner = self.meta.controller.as_ref();
@@ -80,7 +99,7 @@ impl StoredReport {
 
     /// The pool, if it is one of runners with no lasting owner. Its report outlives them, and must stop counting them.
     pub fn loose_pool(&self) -> Option<Pool> {
-        let pool = Pool::loose(systems::named(&self.spec.system)?.name(), &self.meta);
+        let pool = Pool::loose(self.system()?, &self.meta);
         (self.spec.kind.is_none() && pool.key == self.key()).then_some(pool)
     }
 }
@@ -90,14 +109,15 @@ impl ReportChange {
     pub(in crate::reconcile) fn between(
         stored: Option<&StoredReport>,
         pool: &Pool,
-        state: &PoolState,
+        status: &Status,
+        written: Option<&Written>,
         clock: &Clock,
     ) -> Option<Self> {
-        let status = &state.status;
         let is_well = status.cause.is_none() && status.readiness().is_none_or(|it| it.ready != Some(false));
         // No garbage collector takes a report without an owner.
-        let has_expired =
-            || status.recent_failures.first().is_none_or(|failure| clock.has_elapsed(failure.time, KEPT_FOR));
+        let last_failure = status.recent_failures.first().map(|failure| failure.time);
+        let last_job = status.history.recent_jobs.first().map(|job| job.ended_at.unwrap_or(job.started_at));
+        let has_expired = || last_failure.max(last_job).is_none_or(|last| clock.has_elapsed(last, HISTORY));
         if pool.object.is_none() && is_well && has_expired() {
             return stored.map(|_| Self::Delete);
         }
@@ -109,13 +129,15 @@ impl ReportChange {
                 (false, _) => Some(Self::Urgent),
             };
         };
-        let written = state.written.as_ref().filter(|written| written.version == stored.meta.version);
+        let written = written.filter(|written| written.version == stored.meta.version);
         let stored = written.and_then(|written| written.sent.as_deref()).unwrap_or(&stored.status);
-        if stored == status {
+        if stored == status || stored.differs_only_in_hours(status) {
             return None;
         }
         Some(match stored.differs_only_in_routine(status) {
-            true if stored.checked_template == status.checked_template => Self::Counts,
+            true if (&stored.checked_template, &stored.template) == (&status.checked_template, &status.template) => {
+                Self::Counts
+            }
             true => Self::Routine,
             false => Self::Urgent,
         })

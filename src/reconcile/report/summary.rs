@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::{Condition, Status};
+use super::readiness::{INVALID_TEMPLATE, Readiness};
+use super::status::{Condition, Status};
 use crate::config::Cleanup;
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::{Clock, whole_seconds};
 use crate::model::diagnosis::{Diagnosis, State};
+use crate::model::phase::Phase;
 use crate::model::text;
-use crate::reconcile::PoolView;
-use crate::reconcile::readiness::{INVALID_TEMPLATE, Readiness};
+use crate::reconcile::facts::pool::PoolView;
+use crate::reconcile::timings::RECENT_FAILURE;
 
 const MESSAGE_BYTES: usize = 1024;
-/// How long a failed pod counts once its controller has deleted it. Its successor usually fails within this time.
-const RECENT_FAILURE_WINDOW: SignedDuration = SignedDuration::from_mins(2);
 const STALLED_PAUSE: &str = "ReplacementsNotStarting";
 
 /// A reason and a message.
@@ -24,6 +24,8 @@ type Problem = (String, String);
 #[derive(Debug, Default)]
 pub struct Counts {
     pub working: usize,
+    /// Of those that are working.
+    pub busy: usize,
     pub starting: usize,
     pub queued: usize,
     pub causes: BTreeMap<Cause, usize>,
@@ -35,7 +37,10 @@ impl Counts {
         let mut counts = Self::default();
         for runner in view.runners.iter().filter(|runner| runner.takes_jobs() && !runner.is_gone()) {
             match runner.state {
-                State::Working => counts.working += 1,
+                State::Working => {
+                    counts.working += 1;
+                    counts.busy += usize::from(runner.phase == Phase::Busy);
+                }
                 State::Starting(_) => counts.starting += 1,
                 State::Queued(_) => counts.queued += 1,
                 State::Done | State::Blocked(_) => {}
@@ -62,17 +67,16 @@ fn hinders_start(cause: Cause) -> bool {
     match cause.class() {
         Class::Creation | Class::Finished | Class::Pool => false,
         Class::Died => matches!(cause, Cause::RunnerExitedEarly | Cause::SidecarExited),
-        _ => cause != Cause::DeregistrationStalled,
+        _ => !matches!(cause, Cause::DeregistrationStalled | Cause::RunnerSpent),
     }
 }
 
 impl Status {
-    /// Brings the counts and the conditions other than `Ready` up to date. `template` holds the errors of a pool that has one.
-    #[expect(clippy::option_option, reason = "a pool may have no template, and a template no errors")]
+    /// Brings the counts and the conditions other than `Ready` up to date. `errors` are those of its template.
     pub(in crate::reconcile) fn summarise(
         &mut self,
         view: &PoolView,
-        template: Option<Option<&str>>,
+        errors: Option<&str>,
         cleanup: &Cleanup,
         clock: &Clock,
     ) {
@@ -88,26 +92,34 @@ impl Status {
         let just_failed = self.recent_failures.first().filter(|failure| {
             let is_fleeting = |cause: Cause| cause.class() == Class::Failed || cause == Cause::RunnerExitedEarly;
             Cause::from_name(&failure.cause).is_some_and(is_fleeting)
-                && !clock.has_elapsed(failure.time, RECENT_FAILURE_WINDOW)
+                && !clock.has_elapsed(failure.time, RECENT_FAILURE)
         });
         let just_failed = just_failed.map(|it| (it.cause.clone(), format!("{}: {}", it.runner, it.message)));
-        let invalid = template.flatten().map(|errors| (INVALID_TEMPLATE.to_owned(), errors.to_owned()));
+        let invalid = errors.map(|errors| (INVALID_TEMPLATE.to_owned(), errors.to_owned()));
         let commonest = counts.commonest(|_| true).and_then(|(cause, _)| example(cause));
         let commonest = commonest.map(|(runner, it)| (it.cause.name().to_owned(), runner.settled_message(it)));
         let of_pool = |diagnosis: &Diagnosis| (diagnosis.cause.name().to_owned(), diagnosis.message());
         let not_ready = self.readiness().filter(|it| it.ready == Some(false)).map(|it| (it.reason, it.message));
-        let blocking =
-            view.causes.iter().map(of_pool).find(|(cause, _)| not_ready.as_ref().is_some_and(|it| it.0 == *cause));
+        // A pool that is not ready has one cause, by the same name wherever it is shown.
+        let blocking = match (&view.failure, &not_ready) {
+            (Some(failure), _) => Some(of_pool(failure)),
+            (None, Some((reason, _))) if self.cause.as_ref() == Some(reason) && invalid.is_none() => {
+                self.cause.clone().zip(self.message.clone())
+            }
+            (None, _) => not_ready,
+        };
         let remedy = view.rollout_blocked.clone().map(|remedy| ("RolloutBlocked".to_owned(), remedy));
-        let headlines = [blocking, remedy, commonest, just_failed.clone(), not_ready, view.causes.first().map(of_pool)];
+        let headlines = [blocking, remedy, commonest, just_failed.clone(), view.causes.first().map(of_pool)];
         let headline = headlines.into_iter().flatten().next();
         (self.cause, self.message) =
             headline.map(|(cause, message)| (cause, text::excerpt(&message, MESSAGE_BYTES))).unzip();
 
-        match template {
-            Some(_) => self.set("TemplateValid", invalid.is_none(), invalid, "NoErrors", now),
-            None => self.put("TemplateValid", "Unknown", "NoTemplate", "these runners share no template", now),
+        if view.pool.object.is_some() {
+            self.set("TemplateValid", invalid.is_none(), invalid, "NoErrors", now);
+        } else {
+            self.put("TemplateValid", "Unknown", "NoTemplate", "these runners share no template", now);
         }
+        self.set_template_proven(now);
         let created = verdict(|cause| cause.class() == Class::Creation);
         self.set("PodsCreated", created.is_none(), created, "NoFailures", now);
         let starting = verdict(hinders_start).or(just_failed);
@@ -117,10 +129,26 @@ impl Status {
 
         (self.working, self.starting, self.queued, self.blocked) =
             (counts.working, counts.starting, counts.queued, counts.causes.values().sum());
+        (self.idle, self.busy, self.waiting_jobs) =
+            (Some(counts.working - counts.busy), Some(counts.busy), Some(view.demand.waiting));
         self.causes = counts.causes.iter().map(|(cause, count)| (cause.name().to_owned(), *count)).collect();
         self.pool_causes =
             view.causes.iter().map(of_pool).map(|(cause, it)| (cause, text::excerpt(&it, MESSAGE_BYTES))).collect();
         self.cleanup = cleanup.excerpt(counts.causes.into_keys()).into();
+    }
+
+    fn set_template_proven(&mut self, now: Timestamp) {
+        let Some(template) = self.template.clone() else { return };
+        let is_of_runners = |name: &str| Cause::from_name(name).is_some_and(|cause| cause.class() != Class::Pool);
+        let (status, reason, message) = match (&template.failure, template.proven_by.as_str()) {
+            (Some(failure), _) if is_of_runners(&failure.cause) => ("False", &*failure.cause, &*failure.evidence),
+            (_, "") => ("Unknown", "NotTried", "no runner of this template has worked yet"),
+            (_, "Trial") => {
+                ("True", "TrialPassed", "a trial started the runner program; the way to GitHub was not tried")
+            }
+            _ => ("True", "RunnerWorked", ""),
+        };
+        self.put("TemplateProven", status, reason, message, now);
     }
 
     fn pause(&self, view: &PoolView, clock: &Clock) -> Option<Problem> {

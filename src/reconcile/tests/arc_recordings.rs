@@ -56,7 +56,10 @@ fn a_listener_that_keeps_ending_is_failing_until_it_stays_up() {
     let mut simulation = Simulation::replay(CONFIG, "arc-0.14.2/listener-gets-401", |it| it.log = Some(log.to_owned()));
     simulation.run_for(90);
     assert_eq!(verdicts(&simulation), ["True Ready", "False ListenerFailing", "True Ready"]);
-    assert_mentions(&simulation.told(EventReason::PoolNotReady).concat(), &["401 Unauthorized"]);
+    assert_mentions(
+        &simulation.told(EventReason::PoolNotReady).concat(),
+        &["credentials are refused (HTTP 401)", "githubConfigSecret"],
+    );
     assert_eq!(simulation.told(EventReason::PoolReady).len(), 1);
 }
 
@@ -107,7 +110,9 @@ fn an_interrupted_job_is_named_once_and_leaves_the_pool_ready() {
         assert_mentions(&told[0], &words);
         assert_mentions(&told[0], &["\"build\"", "acme/shop", "ci.yml", "/actions/runs/", "on node node"]);
         assert_eq!(verdicts(&simulation), ["True Ready"], "{name}");
-        assert_eq!(simulation.logs_read, 0, "{name}: the log of a runner that had a job is never read");
+        assert!(simulation.logs_read <= 2, "{name}: only those of the first runner and of a pod that was made anew");
+        let jobs = &simulation.status(name).history.recent_jobs;
+        assert!(jobs.len() == 1 && !jobs[0].cause.is_empty() && jobs[0].job == "build", "{name}: {jobs:?}");
     }
 }
 
@@ -117,7 +122,7 @@ fn the_new_pod_of_an_evicted_job_does_not_count_as_working_on_it() {
     simulation.run_for(10);
     simulation.restart();
     simulation.run_for(10);
-    assert_eq!(simulation.status("evicted-at-once").causes.get("RunnerEvicted"), Some(&1));
+    assert_eq!(simulation.status("evicted-at-once").causes.get("RunnerSpent"), Some(&1));
 }
 
 #[test]

@@ -45,6 +45,39 @@ impl Simulation {
         self.put(&self.object(ARC, "EphemeralRunnerSet", "ci", &json!({"metadata": metadata, "spec": spec})));
     }
 
+    /// Merges `changes` into the scale set's spec.
+    pub fn change_scale_set(&mut self, changes: &Value) {
+        self.change(&uid("AutoscalingRunnerSet", "ci"), &json!({"spec": changes}));
+    }
+
+    /// The listener asks for this many runners.
+    pub fn scale(&mut self, replicas: usize, patch_id: usize) {
+        self.change(&uid("EphemeralRunnerSet", "ci"), &json!({"spec": {"replicas": replicas, "patchID": patch_id}}));
+    }
+
+    /// Gives the scale set another image, and unless ARC `lags`, its runner set too.
+    pub fn change_image(&mut self, image: &str, lags: bool) {
+        let template = json!({"spec": {"containers": [{"name": "runner", "image": image}]}});
+        self.change_scale_set(&json!({"template": template}));
+        if !lags {
+            self.change(&uid("EphemeralRunnerSet", "ci"), &json!({"spec": {"ephemeralRunnerSpec": template}}));
+        }
+    }
+
+    /// Returns the runner with its job, whose run has the number of the present second.
+    pub fn give_job(&mut self, runner: &Value) -> Value {
+        let job = json!({
+            "jobId": runner["metadata"]["name"], "jobDisplayName": "build", "jobRepositoryName": "acme/shop",
+            "workflowRunId": self.now.as_second(),
+        });
+        self.change(runner["metadata"]["uid"].text(), &json!({"status": job}))
+    }
+
+    pub fn add_busy_runner(&mut self, name: &str) -> (Value, Value) {
+        let (runner, pod) = self.add_working_runner(name);
+        (self.give_job(&runner), pod)
+    }
+
     pub fn object(&self, api_version: &str, kind: &str, name: &str, fields: &Value) -> Value {
         let created = Timestamp::from_second(self.now.as_second()).unwrap();
         let metadata =
@@ -66,12 +99,21 @@ impl Simulation {
 
     /// Adds an EphemeralRunner, and a pod whose runner container is in this state. Returns both.
     pub fn add_runner(&mut self, name: &str, phase: &str, state: &Value) -> (Value, Value) {
+        let (runner, pod) = self.add_new_runner(name);
+        let pod = with_state(merged(pod, &json!({"spec": {"nodeName": "n1"}})), phase, state);
+        self.put(&pod);
+        (runner, pod)
+    }
+
+    /// The same with a pod that no scheduler has seen yet.
+    fn add_new_runner(&mut self, name: &str) -> (Value, Value) {
         let metadata = json!({"ownerReferences": controller("EphemeralRunnerSet", "ci")});
-        let fields = json!({"metadata": metadata, "spec": template(), "status": {"runnerId": 1}});
+        let spec = self.stored(&uid("EphemeralRunnerSet", "ci"))["spec"]["ephemeralRunnerSpec"].clone();
+        let fields = json!({"metadata": metadata, "spec": spec, "status": {"runnerId": 1}});
         let runner = self.object(ARC, "EphemeralRunner", name, &fields);
         let metadata = json!({"ownerReferences": controller("EphemeralRunner", name), "labels": {"actions-ephemeral-runner": "True"}});
-        let fields = merged(template(), &json!({"metadata": metadata, "spec": {"nodeName": "n1"}}));
-        let pod = with_state(self.object("v1", "Pod", name, &fields), phase, state);
+        let fields = merged(template(), &json!({"metadata": metadata, "status": {"phase": "Pending"}}));
+        let pod = self.object("v1", "Pod", name, &fields);
         self.put(&runner);
         self.put(&pod);
         (runner, pod)
@@ -87,7 +129,7 @@ impl Simulation {
 
     /// Adds a runner whose pod has no node.
     pub fn add_unschedulable_runner(&mut self, name: &str) -> Value {
-        let (_, pod) = self.add_runner(name, "Pending", &Value::Null);
+        let (_, pod) = self.add_new_runner(name);
         let condition = json!({
             "type": "PodScheduled", "status": "False", "reason": "Unschedulable",
             "message": "0/3 nodes are available: 3 Insufficient cpu.", "lastTransitionTime": self.now,

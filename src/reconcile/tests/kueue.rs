@@ -6,6 +6,7 @@ use super::simulation::{Simulation, assert_mentions};
 use super::variations::Variation;
 use crate::model::diagnosis::State;
 use crate::model::observed::EventReason;
+use crate::model::phase::Phase;
 
 const CONFIG: &str = "cleanup: {grace: {permanent: 10s, likely: 10s, finished: 10s}}";
 const POOL: &str = "labelled.runners";
@@ -41,7 +42,12 @@ fn waiting_and_preemption_are_no_failures() {
                 }
             }
         });
-        assert_eq!((simulation.warnings().len(), simulation.report_writes), (0, 0), "{name}");
+        assert_eq!(simulation.warnings(), [""; 0], "{name}");
+        assert!(simulation.verdicts.iter().all(|(.., verdict)| verdict == "True Ready"), "{name}");
+        if name == "waits-for-quota" {
+            let jobs = &simulation.status(POOL).history.recent_jobs;
+            assert_eq!(jobs.iter().map(|job| job.phases.slowest()).collect::<Vec<_>>(), [Some(Phase::Queued); 2]);
+        }
         assert!(waits.iter().any(|reason| reason.contains("insufficient unused quota for cpu")), "{name}");
     }
 }
@@ -54,7 +60,7 @@ fn a_deactivated_workload_keeps_its_reason() {
         let mut simulation = replay(name);
         simulation.run_for(3600);
         assert_eq!(simulation.blocked(POOL), [format!("{job} WorkloadDeactivated")]);
-        assert_eq!(simulation.ready(POOL), "False WorkloadDeactivated");
+        assert_eq!(simulation.ready(POOL), "True Ready", "one job says nothing about the others");
         assert_mentions(simulation.status(POOL).message.as_ref().unwrap(), &[words]);
         let told = simulation.told(EventReason::StartBlocked);
         let told: Vec<&String> = told.iter().filter(|text| text.starts_with("WorkloadDeactivated")).collect();

@@ -2,9 +2,13 @@
 
 mod arc_recordings;
 mod fixtures;
+mod history;
 mod kueue;
 mod legacy_arc;
+mod log_text;
+mod outcomes;
 mod pools;
+mod removals;
 mod simulation;
 mod states;
 mod stuck_pods;

@@ -10,24 +10,26 @@ use crate::reconcile::Role;
 const NO_CLEANUP: &str = "cleanup: {mode: 'off'}";
 
 #[test]
-fn a_pool_at_rest_causes_no_write_and_a_new_leader_no_dry_run() {
+fn a_pool_at_rest_causes_no_write_and_one_dry_run_an_hour() {
     let mut simulation = Simulation::with_scale_set("{cluster: {dryRun: true}, cleanup: {mode: 'off'}}");
     simulation.add_working_runner("a");
     simulation.add_stuck_runner("b");
-    simulation.run_for(60);
-    let counts = |it: &Simulation| (it.report_writes, it.events.len(), it.dry_runs);
-    let before = counts(&simulation);
-    assert_eq!(before.2, 1);
-    simulation.run_for(24 * 3600);
+    simulation.run_for(180);
+    let (before, status) =
+        ((simulation.report_writes, simulation.events.len(), simulation.logs_read), simulation.status("ci").clone());
+    assert_eq!((simulation.dry_runs, simulation.logs_read), (1, 1));
+    simulation.run_for(23 * 3600);
     simulation.restart();
-    simulation.run_for(3600);
-    assert_eq!(counts(&simulation), before);
+    simulation.run_for(300);
+    assert_eq!(*simulation.status("ci"), status);
+    assert_eq!((simulation.report_writes, simulation.events.len(), simulation.logs_read), before);
+    assert_eq!(simulation.dry_runs, 24);
 }
 
 #[test]
-fn one_bad_runner_among_good_ones_is_recorded_and_leaves_the_pool_ready() {
+fn bad_runners_beside_one_that_works_are_recorded_and_leave_the_pool_ready() {
     let mut simulation = Simulation::with_scale_set(NO_CLEANUP);
-    simulation.add_working_runner("a");
+    let good = simulation.add_working_runner("a");
     simulation.run_for(60);
     simulation.add_stuck_runner("b");
     simulation.run_for(600);
@@ -35,22 +37,31 @@ fn one_bad_runner_among_good_ones_is_recorded_and_leaves_the_pool_ready() {
     assert_eq!((simulation.status("ci").working, simulation.status("ci").blocked), (1, 1));
     assert_eq!(simulation.told(EventReason::StartBlocked).len(), 1);
 
-    simulation.add_stuck_runner("c");
+    simulation.dismiss(&good);
     simulation.run_for(10);
-    assert_eq!(simulation.ready("ci"), "False InvalidImageName", "its newest runners all fail");
-    simulation.add_working_runner("d");
+    assert_eq!(simulation.ready("ci"), "False InvalidImageName", "none of its runners works");
+    simulation.add_busy_runner("c");
     simulation.run_for(1);
     assert_eq!(simulation.ready("ci"), "True Ready");
     assert_eq!([EventReason::PoolNotReady, EventReason::PoolReady].map(|reason| simulation.told(reason).len()), [1, 1]);
 }
 
 #[test]
-fn a_pool_at_its_maximum_is_ready_and_says_so() {
+fn a_pool_is_at_its_maximum_only_when_its_runners_are_busy() {
     let mut simulation = Simulation::with_scale_set("{}");
-    (0..10).for_each(|index| drop(simulation.add_working_runner(&format!("r{index}"))));
-    simulation.run_for(60);
+    simulation.change_scale_set(&json!({"minRunners": 2, "maxRunners": 2}));
+    simulation.scale(2, 0);
+    let runners = ["a", "b"].map(|name| simulation.add_working_runner(name));
+    simulation.run_for(3600);
+    let status = simulation.status("ci");
+    assert_eq!((status.readiness().unwrap().message.as_str(), status.waiting_jobs), ("", Some(0)));
+
+    for (runner, _) in &runners {
+        simulation.give_job(runner);
+    }
+    simulation.run_for(3600);
     assert_eq!(simulation.ready("ci"), "True Ready");
-    assert_mentions(&simulation.status("ci").readiness().unwrap().message, &["maximum", "10"]);
+    assert_mentions(&simulation.status("ci").readiness().unwrap().message, &["maximum", "2"]);
 }
 
 #[test]
@@ -99,7 +110,7 @@ fn scale_down_is_not_an_early_exit() {
 }
 
 #[test]
-fn last_words_are_given_unless_they_are_switched_off_or_may_not_be_read() {
+fn a_known_failure_is_named_unless_logs_are_switched_off_or_may_not_be_read() {
     let log = Some("Error: Must not run interactively with sudo".to_owned());
     for (config, log, is_given) in
         [("{}", log.clone(), true), ("diagnostics: {logTail: false}", log, false), ("{}", None, false)]
@@ -110,7 +121,7 @@ fn last_words_are_given_unless_they_are_switched_off_or_may_not_be_read() {
         simulation.run_for(10);
         let told = simulation.told(EventReason::StartBlocked).concat();
         assert_mentions(&told, &["RunnerExitedEarly", "exited with 1"]);
-        assert_eq!(told.contains("interactively"), is_given, "{config}: {told}");
+        assert_eq!(told.contains("refuses to run as root"), is_given, "{config}: {told}");
         assert_eq!(simulation.logs_read, usize::from(config == "{}"));
     }
 }
@@ -183,12 +194,15 @@ fn an_autoscaler_that_refuses_is_quoted_at_once() {
         ("FailedScheduling", "Failed to schedule pod, no instance type has enough resources"),
     ] {
         let mut simulation = Simulation::with_scale_set("{}");
+        simulation.scale(1, 1);
         let pod = simulation.add_unschedulable_runner("a");
         simulation.run_for(5);
         assert_eq!(simulation.warnings(), [""; 0], "an autoscaler needs some seconds to answer");
         simulation.add_event(&pod, reason, words);
         simulation.run_for(10);
         assert_mentions(&simulation.told(EventReason::StartBlocked).concat(), &[words, "Insufficient cpu"]);
+        assert_eq!(simulation.ready("ci"), "True Ready", "a refusal does not prove that no node will come");
+        simulation.run_for(295);
         assert_eq!(simulation.ready("ci"), "False Unschedulable");
     }
 }
@@ -271,7 +285,10 @@ fn one_runner_that_loses_its_registration_draws_no_warning_and_three_in_a_row_do
         simulation.run_for(10);
         assert_eq!(!simulation.warnings().is_empty(), is_told, "{name}");
     }
-    assert_mentions(&simulation.told(EventReason::PoolNotReady).concat(), &["RunnerExitedEarly", "has been deleted"]);
+    assert_mentions(
+        &simulation.told(EventReason::PoolNotReady).concat(),
+        &["RunnerExitedEarly", "registration was deleted"],
+    );
 }
 
 #[test]

@@ -12,7 +12,8 @@ use crate::model::kind::Kind;
 use crate::model::observed::{EventReason, Id};
 use crate::reconcile::report::{self, ReportChange, Status, StoredReport};
 use crate::reconcile::{
-    Action, DryRunOutcome, DryRunResult, Inputs, Notice, PoolState, PoolView, Role, Visibility, plan,
+    Action, DryRunOutcome, DryRunResult, Inputs, LogRead, LogRequest, Notice, Observation, PoolState, PoolView, Role,
+    TrialOutcome, TrialRequest, Visibility, plan,
 };
 use crate::store::{PoolSnapshot, Store};
 use crate::systems::{self, Pool, PoolKey};
@@ -22,8 +23,18 @@ pub struct Simulation {
     pub role: Role<'static>,
     /// What any container's log says. `None` if logs may not be read.
     pub log: Option<String>,
+    /// The logs of single pods, by uid, in the place of that.
+    pub logs: HashMap<String, Option<String>>,
+    pub sees_events: bool,
+    pub namespace_labels: u64,
+    pub gap: Option<(Timestamp, Timestamp)>,
+    /// If it is set, the text of everything that is written.
+    pub writes: Option<String>,
+    pub observations: Vec<Observation>,
+    pub trial: Option<TrialRequest>,
     /// What any dry run finds.
     pub dry_run: Option<DryRunResult>,
+    pub template_errors: Option<String>,
     /// A namespace whose pods are not watched.
     pub unwatched: Option<&'static str>,
     /// While it is set, no Event can be written.
@@ -57,6 +68,14 @@ impl Simulation {
             now,
             role: Role::Leader("gate/main"),
             log: None,
+            logs: HashMap::new(),
+            sees_events: true,
+            namespace_labels: 0,
+            gap: None,
+            writes: None,
+            observations: Vec::new(),
+            trial: None,
+            template_errors: None,
             dry_run: Some(DryRunResult::Accepted),
             unwatched: None,
             refuses_events: false,
@@ -110,22 +129,48 @@ impl Simulation {
         }
     }
 
+    /// An object as others last wrote it.
+    pub fn stored(&self, uid: &str) -> &Value {
+        &self.objects[uid].0
+    }
+
+    /// Merges `changes` into an object, and returns it.
+    pub fn change(&mut self, uid: &str, changes: &Value) -> Value {
+        let mut object = self.stored(uid).clone();
+        json_patch::merge(&mut object, changes);
+        self.put(&object);
+        object
+    }
+
     pub fn delete(&mut self, object: &Value) {
         if kind_of(object) != Some(Kind::Event) {
             self.put(object);
             self.store.remove(object["metadata"]["uid"].text(), self.now);
+            self.objects.remove(object["metadata"]["uid"].text());
         }
     }
 
     /// A new process takes over, which knows only what the cluster holds.
     pub fn restart(&mut self) {
         self.states.clear();
+        self.store = Store::new(Arc::clone(&self.config));
+        let mut objects: Vec<Value> = self.objects.values().map(|(own, _)| own.clone()).collect();
+        objects.sort_by_key(|object| {
+            (object["kind"] == "Event", object["kind"] == "Pod", object["metadata"]["uid"].owned())
+        });
+        for object in &objects {
+            self.put(object);
+        }
         self.plan_everything();
     }
 
     /// A replica that stood by begins to lead.
     pub fn take_over(&mut self) {
         self.role = Role::Leader("gate/main");
+        self.stand_down();
+    }
+
+    pub fn stand_down(&mut self) {
         self.states.values_mut().for_each(PoolState::stand_down);
         self.plan_everything();
     }
@@ -161,9 +206,16 @@ impl Simulation {
     fn plan(&self, key: &PoolKey, role: Role<'_>, state: &mut PoolState) -> Option<plan::Plan> {
         let snapshot = self.snapshot(key)?;
         let sees = |namespace: &str| self.unwatched.is_none_or(|unwatched| ![unwatched, ""].contains(&namespace));
-        let visibility = Visibility { unread: None, sees: &sees, has_reports: true };
-        let inputs =
-            Inputs { snapshot: &snapshot, report: self.reports.get(key), visibility, config: &self.config, role };
+        let visibility =
+            Visibility { unread: None, sees: &sees, has_events: self.sees_events, has_reports: true, gap: self.gap };
+        let inputs = Inputs {
+            snapshot: &snapshot,
+            report: self.reports.get(key),
+            visibility,
+            config: &self.config,
+            namespace_labels: Some(self.namespace_labels),
+            role,
+        };
         Some(plan(&inputs, state, self.now))
     }
 
@@ -176,6 +228,8 @@ impl Simulation {
             return;
         };
         let mut has_changed = !plan.is_settling && self.store.expire(key, self.now);
+        self.observations.extend(plan.observations);
+        self.trial = plan.trial;
         for action in plan.actions {
             has_changed |= self.carry_out(action, &plan.view.pool, &mut state);
         }
@@ -187,22 +241,23 @@ impl Simulation {
     /// Says whether it has changed anything.
     fn carry_out(&mut self, action: Action, pool: &Pool, state: &mut PoolState) -> bool {
         match action {
-            Action::ReadLog { pod, .. } => {
+            Action::ReadLog(request) => {
                 self.logs_read += 1;
-                let words = self.log.as_ref().map(|log| systems::named(pool.system).unwrap().read_log(log));
-                state.log_read(pod.uid, words.unwrap_or_default());
+                state.log_read(&request, self.read_log(&request), self.now);
             }
             Action::Report(ReportChange::Delete) => drop(self.reports.remove(&pool.key)),
             Action::Report(_) => self.write_report(pool, state),
             Action::Record { .. } if self.refuses_events => return false,
             Action::Record { notice, .. } => {
                 state.notice_ended(&notice, true);
+                self.note_write(|| notice.text.clone());
                 // The API server refuses a second Event of the same name.
                 if notice.runner.is_none() || self.events.iter().all(|(_, known)| known.id != notice.id) {
                     self.events.push((self.now, *notice));
                 }
             }
             Action::PatchStatus { object, patch } => {
+                self.note_write(|| patch.to_string());
                 let (own, marks) = self.objects.get_mut(&*object.uid).unwrap();
                 marks.clone_from(&patch["status"]);
                 let own = own.clone();
@@ -210,7 +265,11 @@ impl Simulation {
             }
             Action::DryRun(dry_run) => {
                 self.dry_runs += 1;
-                let outcome = DryRunOutcome { result: self.dry_run.clone(), ..DryRunOutcome::default() };
+                let outcome = DryRunOutcome {
+                    result: self.dry_run.clone(),
+                    errors: self.template_errors.clone(),
+                    unanswered: false,
+                };
                 state.dry_run_ended(&dry_run, outcome, self.now);
             }
             Action::Remove(runner) => {
@@ -227,14 +286,28 @@ impl Simulation {
         true
     }
 
+    fn read_log(&self, request: &LogRequest) -> LogRead {
+        request.digest(self.logs.get(&*request.pod.uid).unwrap_or(&self.log).as_deref())
+    }
+
+    fn note_write(&mut self, text: impl FnOnce() -> String) {
+        self.writes.iter_mut().zip(Some(text)).for_each(|(writes, text)| *writes += &text());
+    }
+
+    pub fn end_trial(&mut self, outcome: TrialOutcome) {
+        self.states.values_mut().next().unwrap().record_trial(outcome);
+        self.plan_everything();
+    }
+
     fn write_report(&mut self, pool: &Pool, state: &mut PoolState) {
         self.report_writes += 1;
         let mut report = report::frame(pool);
         let metadata = json!({"namespace": pool.key.namespace, "resourceVersion": self.report_writes.to_string()});
         json_patch::merge(&mut report, &json!({"metadata": metadata}));
         report["status"] = json!(state.status);
-        let stored = StoredReport::read(&report, self.now);
-        state.report_stored(state.status.clone(), &stored);
+        let mut stored = StoredReport::read(&report, self.now);
+        state.report_stored(state.status.clone(), &mut stored);
+        self.note_write(|| report.to_string());
         let verdict = verdict(&stored.status);
         if self.reports.insert(pool.key.clone(), stored).is_none_or(|old| self::verdict(&old.status) != verdict) {
             self.verdicts.push((self.now, pool.key.name.to_string(), verdict));
@@ -244,6 +317,12 @@ impl Simulation {
     fn key(&self, pool: &str) -> &PoolKey {
         let mut keys = self.reports.keys().chain(self.store.pool_keys());
         keys.find(|key| key.name == pool).unwrap_or_else(|| panic!("there is no pool {pool}"))
+    }
+
+    pub fn only_pool(&self) -> String {
+        let keys: Vec<&PoolKey> = self.store.pool_keys().collect();
+        assert_eq!(keys.len(), 1, "{keys:?}");
+        keys[0].name.to_string()
     }
 
     /// What a pool's report says.
@@ -261,7 +340,11 @@ impl Simulation {
     /// A pool as `why` sees it now.
     pub fn why(&self, pool: &str) -> (PoolView, Status) {
         let mut state = PoolState::default();
-        (self.plan(self.key(pool), Role::Reader, &mut state).unwrap().view, state.status)
+        loop {
+            let plan = self.plan(self.key(pool), Role::Reader, &mut state).unwrap();
+            let Some(Action::ReadLog(request)) = plan.actions.first() else { return (plan.view, state.status) };
+            state.log_read(request, self.read_log(request), self.now);
+        }
     }
 
     /// The Events with this reason, each as `topic: text`.

@@ -11,9 +11,7 @@ use crate::model::clock::Clock;
 use crate::model::diagnosis::State;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
-use crate::reconcile::{
-    CleanupDecision, DryRun, DryRunOutcome, DryRunPurpose, DryRunResult, PoolState, Runner, diagnose_runners,
-};
+use crate::reconcile::{CleanupDecision, DryRun, DryRunOutcome, DryRunPurpose, DryRunResult, PoolState, Runner};
 use crate::store::Store;
 use crate::systems;
 
@@ -52,7 +50,7 @@ impl PodFixture {
         self.events.push(json!({"metadata": {"name": format!("{reason}{time}")}, "involvedObject": about, "reason": reason, "message": message, "lastTimestamp": at(time)}));
     }
 
-    fn runner_at(&self, now: Timestamp, state: &PoolState) -> Runner {
+    fn runner_at(&self, now: Timestamp, state: &mut PoolState) -> Runner {
         let mut store = Store::complete(Arc::new(self.config.clone()));
         let pod = (!self.pod.is_null()).then_some((Kind::Pod, &self.pod));
         let events = self.events.iter().map(|event| (Kind::Event, event));
@@ -60,12 +58,12 @@ impl PodFixture {
             store.put(systems::observe(&self.config, kind, object).unwrap(), now);
         }
         let snapshots = store.pool_keys().filter_map(|key| store.snapshot(key));
-        let runners = snapshots.flat_map(|snapshot| diagnose_runners(&snapshot, state, &self.config, &Clock::at(now)));
+        let runners = snapshots.flat_map(|snapshot| state.diagnose(&snapshot, &self.config, &Clock::at(now)).runners);
         runners.max_by_key(|runner| runner.pod().is_some()).unwrap()
     }
 
     fn runner(&self, time: &str) -> Runner {
-        self.runner_at(at(time), &PoolState::default())
+        self.runner_at(at(time), &mut PoolState::default())
     }
 
     fn state(&self, time: &str) -> State {
@@ -232,7 +230,7 @@ fn what_is_never_removed() {
             json!({"runner-gate.io/cleanup": "Off"})),
         "an annotation switches clean-up off"
     );
-    assert_eq!(kept("scheduling-gated", |_| {}), "it is not blocked");
+    assert_eq!(kept("scheduling-gated", |_| {}), "this cause is only reported");
     assert_eq!(kept("unschedulable-cpu", |_| {}), "the grace for this cause is `never`");
     assert_eq!(kept("command-not-found", |_| {}), "a failed pod is left to whoever created it");
     assert_eq!(kept("runner-exited-0-sidecar-running", |_| {}), "this cause is only reported");
@@ -267,7 +265,7 @@ fn runners_without_a_pod() {
     let decision = |fixture: &PodFixture, result| {
         let mut state = PoolState::default();
         state.dry_run_ended(&dry_run, DryRunOutcome { result: Some(result), ..DryRunOutcome::default() }, now);
-        fixture.runner_at(now, &state).cleanup_decision(&fixture.config.cleanup, now)
+        fixture.runner_at(now, &mut state).cleanup_decision(&fixture.config.cleanup, now)
     };
     let full = DryRunResult::Refused(Cause::QuotaExceeded, "exceeded quota".to_owned());
     assert_eq!(decision(&fixture, full.clone()), CleanupDecision::Kept("it may still get its pod"));

@@ -161,7 +161,7 @@ fn a_run_whose_pod_is_refused_is_recorded_once_and_blocked_for_two_minutes() {
     ];
     assert_eq!(simulation.blocked(POOL), expected);
     simulation.run_for(10);
-    assert_eq!(simulation.ready(POOL), "False InvalidPod");
+    assert_eq!(simulation.ready(POOL), "True Ready", "each run has a fault of its own");
     simulation.run_for(120);
     assert_eq!((simulation.status(POOL).blocked, simulation.ready(POOL).as_str()), (0, "True Ready"));
     assert_eq!(simulation.why(POOL).0.runners.iter().filter(|runner| runner.diagnosis().is_some()).count(), 4);

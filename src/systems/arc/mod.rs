@@ -2,8 +2,9 @@
 
 pub(super) mod admission;
 pub mod chart;
-pub(super) mod last_words;
-mod pool_health;
+mod details;
+pub(super) mod logs;
+mod outline;
 mod reconciliation;
 mod release;
 

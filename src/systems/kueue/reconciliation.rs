@@ -23,7 +23,7 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 const INACTIVE_QUEUE: SignedDuration = SignedDuration::from_mins(10);
 
 impl Reconciliation for Kueue {
-    fn watched(&self) -> &'static [Watched] {
+    fn watched(&self) -> &[Watched] {
         const { &[Watched::all(Kind::Workload)] }
     }
 

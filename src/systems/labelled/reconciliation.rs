@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::Labelled;
 use crate::model::annotations::RUNNER_LABEL;
 use crate::model::kind::Kind;
-use crate::model::observed::{Condition, Owner, Pod};
+use crate::model::observed::{Owner, Pod};
+use crate::systems::jobs::{describe_job, place_job};
 use crate::systems::{Objects, Ownership, Pool, Reconciliation, RemovalMethod, Role, System, Watched};
 
 /// On a Job's pods, this label holds the Job's uid.
@@ -17,7 +18,7 @@ const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 struct UnmarkedPods;
 
 impl Reconciliation for Labelled {
-    fn watched(&self) -> &'static [Watched] {
+    fn watched(&self) -> &[Watched] {
         const { &[Watched::labelled(Kind::Job, "runner-gate.io/runner=true")] }
     }
 
@@ -26,15 +27,11 @@ impl Reconciliation for Labelled {
     }
 
     fn describe(&self, job: &Value, owner: &mut Owner) {
-        owner.queued = job["spec"]["suspend"] == true;
+        describe_job(job, owner);
         let is_marked = |metadata: &Value| metadata["labels"][RUNNER_LABEL] == "true";
         if is_marked(&job["metadata"]) && !is_marked(&job["spec"]["template"]["metadata"]) {
             owner.details = Some(Arc::new(UnmarkedPods));
         }
-        let ended = ["Complete", "Failed"]
-            .into_iter()
-            .find_map(|name| Condition::read(job, name).filter(|condition| condition.holds));
-        owner.finished = ended.map(|condition| condition.since.unwrap_or(owner.meta.created));
     }
 
     fn unmarked_pods(&self, job: &Owner) -> Option<&'static str> {
@@ -42,7 +39,10 @@ impl Reconciliation for Labelled {
     }
 
     fn place_pod(&self, pod: &Pod, _role: Role, objects: &dyn Objects) -> Ownership {
-        let own = Ownership::ended(Pool::loose(self.name(), &pod.meta), RemovalMethod::DeletePod);
+        // Any other controller keeps agents running, and nothing shows whether they have a job.
+        let is_one_job = pod.meta.controller.as_ref().is_none_or(|claim| claim.kind == Some(Kind::Job));
+        let pool = Pool::loose(self.name(), &pod.meta);
+        let own = Ownership { is_one_job, ..Ownership::ended(pool, RemovalMethod::DeletePod) };
         let Some(claim) = &pod.meta.controller else {
             return Ownership { ends_finished: true, ..own };
         };
@@ -57,7 +57,6 @@ impl Reconciliation for Labelled {
     }
 
     fn place_owner(&self, job: &Arc<Owner>, _objects: &dyn Objects) -> Option<Ownership> {
-        let reported = Ownership::reported(Pool::loose(self.name(), &job.meta), "the Job keeps trying by itself");
-        Some(Ownership { owner: Some(Arc::clone(job)), owner_has_many_pods: true, ..reported })
+        Some(place_job(self.name(), job))
     }
 }

@@ -2,8 +2,8 @@
 
 mod admission;
 mod build;
+mod outline;
 mod parts;
-mod pool_health;
 mod reconciliation;
 
 use crate::systems::System;

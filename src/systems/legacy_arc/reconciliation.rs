@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::LegacyArc;
-use super::pool_health::{self, Demand};
+use super::{LegacyArc, outline};
 use crate::model::annotations::RUNNER;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
+use crate::model::logs::LogFacts;
 use crate::model::observed::{self, Job, Owner, Pod, Uid};
-use crate::model::text;
-use crate::systems::arc::last_words;
+use crate::systems::reconciliation::place_orphan;
 use crate::systems::{
-    Exits, LastWords, Objects, Ownership, Pool, PoolFacts, PoolHealth, Reconciliation, RemovalMethod, Role, System,
-    Watched, fingerprint,
+    Duty, Exits, Objects, Ownership, Pool, PoolOutline, Reconciliation, RemovalMethod, Role, System, Watched,
+    fingerprint, read_runner_log,
 };
 
 /// The labels that name a pod's pool, and in the same order the kinds that they name.
@@ -22,13 +21,13 @@ const POOL_LABELS: [&str; 2] = ["runner-deployment-name", "runnerset-name"];
 const POOL_KINDS: [Kind; 2] = [Kind::RunnerDeployment, Kind::RunnerSet];
 
 impl Reconciliation for LegacyArc {
-    fn watched(&self) -> &'static [Watched] {
+    fn watched(&self) -> &[Watched] {
         const {
             &[
-                Watched::all(Kind::RunnerDeployment),
+                Watched::pools(Kind::RunnerDeployment),
                 Watched::all(Kind::RunnerReplicaSet),
                 Watched::all(Kind::Runner).sharing_name_with_pod(),
-                Watched::all(Kind::RunnerSet),
+                Watched::pools(Kind::RunnerSet),
                 Watched::labelled(Kind::StatefulSet, "runner-template-hash"),
             ]
         }
@@ -44,7 +43,7 @@ impl Reconciliation for LegacyArc {
             Kind::Runner => {
                 owner.template = fingerprint(&[spec]).into();
                 if status["phase"] == "Running" {
-                    owner.job = describe_job(&status["workflow"]).map(Box::new);
+                    owner.job = read_job(&status["workflow"]).map(Arc::new);
                 }
                 owner.unregistered = status["registration"]["token"].text().is_empty();
                 owner.note = Some((status["reason"].message().into(), status["message"].message().into()));
@@ -59,7 +58,7 @@ impl Reconciliation for LegacyArc {
                     .filter(|(key, _)| !matches!(key.as_str(), "replicas" | "effectiveTime"));
                 let settings = settings.map(|(key, value)| (key.clone(), value.clone())).collect();
                 owner.template = fingerprint(&[&settings]).into();
-                owner.details = Some(Arc::new(Demand::read(spec)));
+                owner.details = Some(Arc::new(outline::read_scale(spec)));
             }
         }
     }
@@ -77,16 +76,9 @@ impl Reconciliation for LegacyArc {
                 .filter(|set| name.strip_suffix("-0") == Some(&set.meta.id.name))
         };
         runner.or_else(set).and_then(|owner| self.place_owner(owner, objects)).unwrap_or_else(|| {
-            // ARC deletes a runner before its pod. The pod's labels still say whose it was, which is enough to report it there.
             let named = |(key, kind)| objects.named(kind, &pod.meta.id.namespace, pod.label(key)?);
             let pool = POOL_LABELS.into_iter().zip(POOL_KINDS).find_map(named).map(Pool::of);
-            let unverified = Ownership::unverified(self.name(), &pod.meta);
-            Ownership {
-                pool: pool.unwrap_or(unverified.pool),
-                runner_container: Some(RUNNER),
-                exits: Exits::AfterUnknownJob,
-                ..unverified
-            }
+            Ownership { exits: Exits::AfterUnknownJob, ..place_orphan(self.name(), pod, pool) }
         })
     }
 
@@ -134,24 +126,18 @@ impl Reconciliation for LegacyArc {
         objects.controller(&owner.meta, Kind::RunnerDeployment)
     }
 
-    fn diagnose_pool(&self, pool: &PoolFacts<'_>) -> PoolHealth {
-        PoolHealth { suspicions: pool_health::unmade_runners(pool).into_iter().collect(), ..PoolHealth::default() }
+    fn outline(&self, pool: &Arc<Owner>, owners: &[&Arc<Owner>]) -> PoolOutline {
+        outline::outline(pool, owners)
     }
 
-    fn read_log(&self, log: &str) -> LastWords {
-        last_words::read(log)
+    fn read_log(&self, _duty: Duty, log: &str) -> LogFacts {
+        read_runner_log(log)
     }
 }
 
 /// The runner's job hooks write this, where ARC's `runner.statusUpdateHook` is on.
-fn describe_job(workflow: &Value) -> Option<Job> {
-    let field = |key: &str| Some(text::excerpt(workflow[key].text(), 120)).filter(|text| !text.is_empty());
-    let run = field("runID")?;
-    let parts = [
-        Some(field("job").map_or_else(|| "a job".to_owned(), |job| format!("job \"{job}\""))),
-        field("repository").map(|repository| format!("repository {repository}")),
-        field("name").map(|name| format!("workflow {name}")),
-        Some(format!("run {run}")),
-    ];
-    Some(Job { description: parts.into_iter().flatten().collect::<Vec<_>>().join(", ").into() })
+fn read_job(workflow: &Value) -> Option<Job> {
+    let [name, repository, title] = ["job", "repository", "name"].map(|key| Job::field(&workflow[key]));
+    let run = workflow["runID"].text();
+    (!run.is_empty()).then(|| Job { name, repository, workflow: title, run: run.parse().ok(), ..Job::default() })
 }

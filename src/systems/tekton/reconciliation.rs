@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::cancel::{self, CANCEL};
@@ -10,7 +10,7 @@ use super::runs::{NoPod, PipelineRun, TaskRun};
 use super::{RUN_LABEL, Tekton};
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::Clock;
-use crate::model::diagnosis::{Diagnosis, State};
+use crate::model::diagnosis::{Diagnosis, State, Wait};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::observed::{Condition, Container, ContainerKind, Exit, Owner, Pod};
@@ -26,7 +26,7 @@ const RECENTLY_REFUSED: SignedDuration = SignedDuration::from_mins(2);
 const CONTROLLER_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 
 impl Reconciliation for Tekton {
-    fn watched(&self) -> &'static [Watched] {
+    fn watched(&self) -> &[Watched] {
         const { &[Watched::all(Kind::TaskRun), Watched::all(Kind::PipelineRun).optional()] }
     }
 
@@ -69,11 +69,12 @@ impl Reconciliation for Tekton {
         placement.unwrap_or_else(|| Ownership::unverified(self.name(), &pod.meta))
     }
 
-    /// A PipelineRun is placed too, so that its changes reach the pool. It never has a state of its own.
+    /// A PipelineRun is placed too. It has a state of its own only while it waits to make a TaskRun.
     fn place_owner(&self, run: &Arc<Owner>, objects: &dyn Objects) -> Option<Ownership> {
         let why = if run.finished.is_some() { "the run has ended" } else { "Tekton keeps trying by itself" };
         Some(Ownership {
             owner: Some(Arc::clone(run)),
+            is_one_job: true,
             part_of: objects.controller(&run.meta, Kind::PipelineRun).cloned(),
             owner_has_many_pods: run.details::<TaskRun>().is_some_and(|run| !run.earlier_pods.is_empty()),
             ..Ownership::reported(Pool::loose(self.name(), &run.meta), why)
@@ -132,8 +133,19 @@ fn has_ended(step: &Container) -> bool {
     step.exit().is_some_and(Exit::ran)
 }
 
+fn awaiting_tekton(reason: String, since: Timestamp) -> State {
+    let advice =
+        "Look at the run's ResolutionRequests and the log of Tekton's controller, or annotate the run to wake it.";
+    State::Starting(Wait { advice: Some(advice), ..Wait::new(reason, since) })
+}
+
 fn without_pod(owner: &Owner, clock: &Clock) -> Option<State> {
-    let (run, created) = (owner.details::<TaskRun>()?, owner.meta.created);
+    let created = owner.meta.created;
+    if let Some(pipeline) = owner.details::<PipelineRun>() {
+        let reason = format!("the PipelineRun has no TaskRun yet ({})", pipeline.unstarted.as_ref()?);
+        return Some(awaiting_tekton(reason, created));
+    }
+    let run = owner.details::<TaskRun>()?;
     Some(match run.no_pod.as_deref()? {
         NoPod::Held => State::queued("it is queued: its spec holds it back", created),
         NoPod::Unseen if clock.has_elapsed(created, CONTROLLER_PATIENCE) => {
@@ -142,7 +154,7 @@ fn without_pod(owner: &Owner, clock: &Clock) -> Option<State> {
         }
         NoPod::Unseen => State::starting("Tekton has not looked at it yet", created),
         NoPod::Preparing { reason } => {
-            State::starting(format!("Tekton has not created its pod yet ({reason})"), created)
+            awaiting_tekton(format!("Tekton has not created its pod yet ({reason})"), created)
         }
         NoPod::Refused { cause, message, since } => {
             // The condition's time moves whenever the quota's figures in its message do.

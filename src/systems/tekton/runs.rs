@@ -50,11 +50,18 @@ pub struct PipelineRun {
     pub has_other_children: bool,
     /// Its condition counts the tasks that are done, so that changes whenever one ends.
     pub last_progress: Option<Timestamp>,
+    /// Its condition's reason, while it should have started a task and has not.
+    pub unstarted: Option<CompactString>,
 }
 
 fn succeeded(run: &Value) -> &Value {
     let conditions = run["status"]["conditions"].items();
     conditions.iter().find(|condition| condition["type"] == "Succeeded").unwrap_or(&Value::Null)
+}
+
+/// Whether its creator, or another controller, holds the run back.
+fn is_held(spec: &Value) -> bool {
+    spec["status"].text().ends_with("RunPending") || !matches!(spec["managedBy"].text(), "" | "tekton.dev/pipeline")
 }
 
 impl TaskRun {
@@ -78,8 +85,6 @@ impl NoPod {
     fn read(run: &Value) -> Option<Self> {
         let (spec, condition) = (&run["spec"], succeeded(run));
         let (reason, message) = (condition["reason"].text(), condition["message"].text());
-        let is_held =
-            spec["status"] == "TaskRunPending" || !matches!(spec["managedBy"].text(), "" | "tekton.dev/pipeline");
         let cause = match (condition["status"].text(), reason) {
             // Tekton also gives this reason to a container that the runtime cannot create.
             ("False", "PodCreationFailed") if !message.contains("The pod errored") => refusal_cause(message),
@@ -92,7 +97,7 @@ impl NoPod {
             }
             ("False" | "True", _) => return None,
             (_, "ExceededResourceQuota") => Cause::QuotaExceeded,
-            _ if is_held => return Some(Self::Held),
+            _ if is_held(spec) => return Some(Self::Held),
             ("", _) => return Some(Self::Unseen),
             _ => return Some(Self::Preparing { reason: condition["reason"].message().into() }),
         };
@@ -127,11 +132,14 @@ fn without_wrapping(message: &str) -> &str {
 impl PipelineRun {
     pub fn read(run: &Value) -> Self {
         let children = run["status"]["childReferences"].items();
+        let reason = succeeded(run)["reason"].message();
         let is_task_run = |child: &&Value| child["kind"] == Kind::TaskRun.name();
         Self {
             task_runs: children.iter().filter(is_task_run).map(|child| child["name"].text().into()).collect(),
             has_other_children: children.iter().any(|child| !is_task_run(&child)),
             last_progress: succeeded(run)["lastTransitionTime"].time(),
+            unstarted: (children.is_empty() && !is_held(&run["spec"]) && !reason.is_empty() && reason != "Running")
+                .then(|| reason.into()),
         }
     }
 }

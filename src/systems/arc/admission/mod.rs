@@ -1,6 +1,6 @@
 //! ARC scale sets: the pods that their templates become, and the checks of their other settings.
 
-mod config_url;
+pub(super) mod config_url;
 mod leftovers;
 mod over_time;
 mod references;
