@@ -181,8 +181,10 @@ impl PoolState {
             view.runners.iter().any(|it| !it.is_gone() && it.takes_jobs() && it.identity().id.name == name)
         };
         let interrupted = self.status.history.recent_jobs.iter().filter(|record| !record.cause.is_empty());
-        let recent =
-            interrupted.filter(|record| record.ended_at.is_some_and(|ended| !clock.has_elapsed(ended, LOST_JOB)));
+        let recent = interrupted.filter(|record| {
+            record.ended_at > self.demand.none_lost_at
+                && record.ended_at.is_some_and(|ended| !clock.has_elapsed(ended, LOST_JOB))
+        });
         recent.filter(|record| !is_held(&record.runner)).count()
     }
 

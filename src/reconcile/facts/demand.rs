@@ -43,6 +43,8 @@ pub struct DemandMemory {
     wanted: usize,
     /// Since when the pool has had no job, and has wanted as many runners as it does now.
     pub quiet_since: Option<Timestamp>,
+    /// When the CI service was last seen to count no job that had lost its runner.
+    pub none_lost_at: Option<Timestamp>,
     has_fallen: bool,
     last_unexplained_end: Option<Timestamp>,
     pub latest: Demand,
@@ -109,6 +111,9 @@ impl DemandMemory {
             return None;
         }
         demand.waiting = unheld.saturating_sub(observed.lost_jobs);
+        if observed.lost_jobs > 0 && unheld == 0 && scale.maximum.is_none_or(|most| scale.wanted < most) {
+            self.none_lost_at = Some(now);
+        }
 
         // A job can be over before any object shows it. Then its runner just ends, and the demand falls or was never seen.
         let unexplained = all().filter(|runner| runner.ended_unexplained).filter_map(|runner| runner.ran.1).max();
@@ -129,7 +134,10 @@ impl DemandMemory {
         // Each job that comes, and each that ends while others wait, makes the controller create a runner.
         let last_created = all().map(|runner| runner.meta().created).fold(observed.set_created, Timestamp::max);
         let is_settled = present().count() == scale.wanted && present().all(|runner| runner.pod().is_some());
-        let can_look_back = !self.has_observed && (is_settled || observed.hindsight == Hindsight::OneLook);
+        // One that has only just started may have done so long ago, on a node whose clock is ahead.
+        let has_newcomer = present().any(|runner| runner.phase == Phase::Connecting && runner.state == State::Working);
+        let can_look_back =
+            !self.has_observed && !has_newcomer && (is_settled || observed.hindsight == Hindsight::OneLook);
         let first_seen = if can_look_back { last_created } else { whole_seconds(now) };
         let unsupplied_since = self.latest.unsupplied_since.unwrap_or(first_seen).max(last_created);
         demand.unsupplied_since = is_unsupplied.then_some(unsupplied_since);

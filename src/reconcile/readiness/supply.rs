@@ -151,7 +151,7 @@ impl Question<'_> {
         // A verdict that stands is kept up to date, but not replaced with a guess while runners come and go.
         let explanation = match verdict {
             Some(_) => self.cause_of_wait(verdict).filter(|_| has_lasted),
-            None => has_lasted.then(|| self.cause_of_wait(None).unwrap_or_else(|| self.place_of_wait())),
+            None => has_lasted.then(|| self.cause_of_wait(None).or_else(|| self.place_of_wait())).flatten(),
         };
         explanation.map(|diagnosis| Diagnosis { since: Some(since), ..diagnosis })
     }
@@ -208,8 +208,8 @@ impl Question<'_> {
         commonest(diagnosed, verdict).map(|(runner, diagnosis, _)| wording::of_runner(runner, diagnosis))
     }
 
-    /// With no cause to name: how far the runners get.
-    fn place_of_wait(&self) -> Diagnosis {
+    /// With no cause to name: how far the runners get. One that has just started gets its moment to take a job.
+    fn place_of_wait(&self) -> Option<Diagnosis> {
         let failures = self.status.failing_runners.as_ref().and_then(|it| it.diagnosis(wording::RUNNERS_FAIL));
         let unexplained = self.view.runners.iter().rfind(|runner| runner.ended_unexplained);
         let ended = unexplained.and_then(|runner| Some(wording::of_runner(runner, runner.diagnosis()?)));
@@ -219,10 +219,12 @@ impl Question<'_> {
                 Some(wording::no_pod_made(runner, self.is_accepted(runner)))
             }
             (None, Some(wait)) => Some(wording::start_stalled(runner, wait)),
-            (None, None) => runner.running.then(|| wording::jobs_not_taken(&self.view.demand)),
+            (None, None) => None,
         });
         let wanted = self.view.outline.scale.unwrap_or_default().wanted;
-        failures.or(ended).or(waiting).unwrap_or_else(|| wording::no_runner_made(wanted))
+        let has_newcomer = self.starting().any(|runner| runner.state == State::Working);
+        let stuck = (!has_newcomer).then(|| waiting.unwrap_or_else(|| wording::no_runner_made(wanted)));
+        failures.or(ended).or(stuck)
     }
 }
 

@@ -6,6 +6,7 @@ mod history;
 mod kueue;
 mod legacy_arc;
 mod log_text;
+mod model;
 mod outcomes;
 mod pools;
 mod removals;
