@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use super::actions::{ActionKey, ActionQueue, Priority};
 use super::cache::{Cache, Freshness};
-use super::reconciler::Pools;
+use super::pools::Pools;
 use super::reports::{ReportWrite, Stored};
 use super::sources::Trimmed;
 use super::{Context, dry_run, notices, removal};

@@ -13,6 +13,7 @@ mod gauges;
 mod informers;
 mod lease;
 mod notices;
+mod pools;
 mod protection;
 mod reconciler;
 mod removal;

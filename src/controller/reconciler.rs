@@ -13,13 +13,14 @@ use super::cache::{Cache, Change, Freshness, Health};
 use super::executor::Executor;
 use super::informers::{Informers, Update};
 use super::lease::Term;
+use super::pools::{PoolEntry, Pools};
 use super::work_queue::WorkQueue;
 use super::{Context, gauges, sources};
 use crate::client::Api;
 use crate::model::clock::after;
 use crate::model::text;
 use crate::reconcile::{self, Inputs, PoolState, Role, Visibility};
-use crate::systems::{Pool, PoolKey};
+use crate::systems::PoolKey;
 
 const UPDATES_AT_ONCE: usize = 256;
 /// How long the loop plans before it takes in changes and starts actions again.
@@ -31,17 +32,6 @@ const LONGEST_REST: Duration = Duration::from_millis(500);
 const BEHIND_RETRY: SignedDuration = SignedDuration::from_secs(5);
 /// Every pool is planned this often, whether or not it has changed.
 const RESYNC: Duration = Duration::from_mins(10);
-
-pub struct PoolEntry {
-    /// As it was last planned.
-    pub pool: Pool,
-    pub state: PoolState,
-    /// The log has told of another install that covers it.
-    is_contested: bool,
-    rests_until: Timestamp,
-}
-
-pub type Pools = HashMap<PoolKey, PoolEntry>;
 
 /// Pods come after their owners, so that each finds its pool at once. Only Events about a known object are kept.
 #[derive(Clone, Copy, PartialEq, Eq)]

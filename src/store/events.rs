@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::push_bounded;
 use crate::model::observed::{Event, Uid};
 
 const PER_OBJECT: usize = 16;
@@ -15,6 +14,12 @@ pub(super) struct EventLog {
     /// An Event may arrive before its object.
     strays: VecDeque<Event>,
     pub unbounded: bool,
+}
+
+/// Returns the item that had to go.
+pub(super) fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) -> Option<T> {
+    queue.push_back(item);
+    if queue.len() > limit { queue.pop_front() } else { None }
 }
 
 impl EventLog {

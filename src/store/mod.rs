@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use self::events::EventLog;
+use self::events::{EventLog, push_bounded};
 use self::history::{carry_owner_history, carry_pod_history, is_all_up};
 pub use self::index::Departed;
 use self::index::PoolIndex;
@@ -75,11 +75,6 @@ impl Object {
             Self::Owner(owner) => &owner.meta,
         }
     }
-}
-
-fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) -> Option<T> {
-    queue.push_back(item);
-    if queue.len() > limit { queue.pop_front() } else { None }
 }
 
 impl Store {

@@ -5,8 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Object, System, Template, enabled};
-use crate::config::Config;
+use super::{Object, System, Template};
 use crate::model::finding::Finding;
 use crate::model::kind::Kind;
 use crate::model::lookup::Lookups;
@@ -100,14 +99,4 @@ impl fmt::Debug for dyn Admission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
-}
-
-/// The systems that may claim an object of this kind.
-pub fn admitting_kind(config: &Config, kind: Kind) -> impl Iterator<Item = &'static dyn Admission> {
-    enabled(config).filter(move |system| system.admitted().contains(&kind)).map(|system| system as &dyn Admission)
-}
-
-/// The system that checks this object: the first that claims it.
-pub fn admitting(config: &Config, kind: Kind, object: &Value) -> Option<&'static dyn Admission> {
-    admitting_kind(config, kind).find(|system| system.claims(object))
 }

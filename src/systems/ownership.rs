@@ -27,7 +27,7 @@ impl Pool {
     /// Pools of different kinds may share a name, so the kind is part of the key.
     pub fn of(owner: &Arc<Owner>) -> Self {
         let id = &owner.meta.id;
-        let has_plain_name = super::named(owner.system).is_some_and(|system| system.has_plain_name(id.kind));
+        let has_plain_name = owner.pool.as_ref().is_some_and(|pool| pool.has_plain_name);
         let mut name = if has_plain_name {
             id.name.clone()
         } else {

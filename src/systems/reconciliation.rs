@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fingerprint::field_hashes;
-use super::{CiSystem, Duty, Ownership, Pool, PoolOutline, Role, System, enabled, recognise};
-use crate::config::Config;
-use crate::model::annotations::{KEEP_LOG_TEXT, RUNNER, TRIAL};
+use super::{Duty, Ownership, Pool, PoolOutline, Role, System};
+use crate::model::annotations::RUNNER;
 use crate::model::clock::Clock;
 use crate::model::diagnosis::{Diagnosis, State};
 use crate::model::kind::Kind;
 use crate::model::logs::LogFacts;
-use crate::model::observed::{Event, Meta, Observed, Owner, Pod, PoolTraits};
+use crate::model::observed::{Meta, Owner, Pod};
 
 pub trait Reconciliation: System {
     /// The kinds that the watcher follows for it, besides its pods.
@@ -134,7 +132,7 @@ impl Watched {
         Self { shares_name_with_pod: true, ..self }
     }
 
-    fn selects(&self, object: &Value) -> bool {
+    pub(super) fn selects(&self, object: &Value) -> bool {
         let labels = &object["metadata"]["labels"];
         match self.label.split_once('=') {
             Some((key, value)) => labels[key] == value,
@@ -188,84 +186,4 @@ pub struct Surroundings<'a> {
     /// The state of the newest runner that another owner of the pool has.
     pub state_of: &'a dyn Fn(&Owner) -> Option<&'a State>,
     pub clock: &'a Clock,
-}
-
-/// The system of this name, whether it is on or not.
-pub fn named(name: &str) -> Option<&'static dyn CiSystem> {
-    super::all().find(|system| system.name() == name)
-}
-
-pub fn is_watched(config: &Config, kind: Kind) -> bool {
-    enabled(config).any(|system| system.watched().iter().any(|watched| watched.kind == kind))
-}
-
-/// Whether an owner of this kind can have no pod but the one of its own name.
-pub fn shares_name_with_pod(kind: Kind) -> bool {
-    super::all().flat_map(Reconciliation::watched).any(|watched| watched.kind == kind && watched.shares_name_with_pod)
-}
-
-/// The system that an object belongs to. Several may watch its kind: then the first that selects it, or else the first.
-fn system_of(config: &Config, kind: Kind, object: &Value) -> Option<&'static dyn CiSystem> {
-    let first_with = |wanted: &dyn Fn(&Watched) -> bool| {
-        enabled(config).find(|system| system.watched().iter().any(|watched| watched.kind == kind && wanted(watched)))
-    };
-    first_with(&|watched| watched.selects(object)).or_else(|| first_with(&|_| true))
-}
-
-/// The key of a pod label, if it is one by which pods are recognised or placed.
-pub fn link_label(config: &Config, key: &str) -> Option<&'static str> {
-    let keys = |system: &'static dyn CiSystem| {
-        system.pod_labels().iter().map(|label| label.key).chain(system.link_labels().iter().copied())
-    };
-    enabled(config).flat_map(keys).find(|known| *known == key)
-}
-
-fn read_pod(config: &Config, object: &Value) -> Box<Pod> {
-    let mut pod = Pod::read(object, |key| link_label(config, key));
-    for system in enabled(config) {
-        system.describe_pod(object, &mut pod);
-    }
-    Box::new(pod)
-}
-
-/// What is kept of an object of any watched kind.
-pub fn observe(config: &Config, kind: Kind, object: &Value) -> Option<Observed> {
-    Some(match kind {
-        Kind::Pod => Observed::Pod(read_pod(config, object)),
-        Kind::Event => match Event::read(object)? {
-            // A denial carries the labels of the pod, and stands in for it.
-            event if event.denial => {
-                let mut metadata = object["metadata"].clone();
-                json_patch::merge(&mut metadata, &serde_json::json!({"name": object["involvedObject"]["name"]}));
-                Observed::Denial(read_pod(config, &serde_json::json!({"metadata": metadata})), event)
-            }
-            event => Observed::Event(event),
-        },
-        _ => {
-            let system = system_of(config, kind, object)?;
-            let mut owner = Owner::new(Meta::read(kind, object), system.name());
-            system.describe(object, &mut owner);
-            if system.is_pool(&owner) {
-                let is_asked = |key: &str| object["metadata"]["annotations"][key] == "true";
-                owner.pool = Some(Box::new(PoolTraits {
-                    keeps_log_text: is_asked(KEEP_LOG_TEXT),
-                    wants_trials: is_asked(TRIAL),
-                    template_fields: field_hashes(&object["spec"]["template"]),
-                    template_change: None,
-                }));
-            }
-            Observed::Owner(Box::new(owner))
-        }
-    })
-}
-
-/// The pool and owner of any watched pod. `None` if it is no runner's.
-pub fn place(config: &Config, pod: &Pod, objects: &dyn Objects) -> Option<Ownership> {
-    if let Some((system, label)) = recognise(config, |key| pod.label(key)) {
-        return Some(system.place_pod(pod, label.role, objects));
-    }
-    let owner = objects.controller(&pod.meta, pod.meta.controller.as_ref()?.kind?)?;
-    let system = named(owner.system)?;
-    let is_selected = pod.label(system.unmarked_pods(owner)?) == Some(&owner.meta.id.uid);
-    is_selected.then(|| system.place_pod(pod, Role::Labelled, objects))
 }

@@ -50,6 +50,8 @@ pub struct Owner {
 
 #[derive(Clone, Debug, Default)]
 pub struct PoolTraits {
+    /// Its report has its own name, with no suffix.
+    pub has_plain_name: bool,
     pub keeps_log_text: bool,
     pub wants_trials: bool,
     /// The path of each field of the template, with a hash of its value.

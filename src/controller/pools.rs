@@ -1,0 +1,19 @@
+//! What the controller keeps of each pool between its plans.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use crate::reconcile::PoolState;
+use crate::systems::{Pool, PoolKey};
+
+pub struct PoolEntry {
+    /// As it was last planned.
+    pub pool: Pool,
+    pub state: PoolState,
+    /// The log has told of another install that covers it.
+    pub is_contested: bool,
+    pub rests_until: Timestamp,
+}
+
+pub type Pools = HashMap<PoolKey, PoolEntry>;
