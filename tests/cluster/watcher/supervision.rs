@@ -88,6 +88,20 @@ fn writes_that_fail_are_counted_from_zero() {
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
+fn a_pool_has_the_documented_number_of_series_which_two_can_share() {
+    for (has_pool_label, expected) in [(true, 2 * 37), (false, 37)] {
+        let env = TestEnv::new(&json!({"metrics": {"poolLabel": has_pool_label}}));
+        ready_pool(&env);
+        ScaleSet::new(&env.api, "second", 0, &json!({}));
+        env.await_condition("RunnerReport", "second", "Ready", "True");
+        let page = env.gate.admin.get("/metrics").text;
+        assert_eq!(page.matches("namespace=").count(), expected, "{page}");
+        assert_eq!(page.contains(",pool="), has_pool_label);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
 fn nothing_is_removed_while_the_mode_of_a_namespace_is_unknown() {
     for code in [403, 500] {
         let env = TestEnv::empty(&Cluster::shared(), &json!({}));
