@@ -173,7 +173,10 @@ fn render(pools: &[PoolHistory], is_cut: bool, from: Timestamp, now: Timestamp) 
                 or_dash(job.run_id.map(|run| run.to_string()).unwrap_or_default()),
                 job.runner.to_string(),
                 or_dash(job.cause.to_string()),
-                format!("{} {}", duration(job.phases.start().into()), start_phases(job)),
+                match job.phases.start() {
+                    0 => "-".to_owned(),
+                    seconds => format!("{}: {}", duration(seconds.into()), start_phases(job)),
+                },
             ]
         };
         let episode_row = |episode: &Arc<Episode>| {

@@ -95,6 +95,8 @@ pub struct Blocked {
     pub name: String,
     pub since: Option<Timestamp>,
     pub evidence: String,
+    /// Whether it had a job, which this has interrupted.
+    pub interrupted: bool,
     /// What clean-up will do, in words.
     pub cleanup: String,
     /// The earliest time for that, if it will do anything.

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::answer::{Answer, Blocked, Busy, Group, Job, Pool, Scope, Waiting};
+use super::answer::{Answer, Busy, Group, Job, Pool, Scope, Waiting};
 use super::examine::{Examined, Examiner};
+use super::outlook::Outlook;
 use super::subject::Subject;
-use crate::config::{Cleanup, CleanupMode, Config};
+use crate::config::Config;
 use crate::model::cause::{Cause, Class};
 use crate::model::clock::{after, whole_seconds};
 use crate::model::diagnosis::{Diagnosis, State};
@@ -17,13 +18,13 @@ use crate::model::runner_version;
 use crate::reconcile::report::history::{Episode, History, JobRecord, start_percentile};
 use crate::reconcile::report::{Counts, Status, StoredReport};
 use crate::reconcile::timings::AFTER_EPISODE;
-use crate::reconcile::{CleanupDecision, NOT_SEEN, PoolView, Runner, wording};
+use crate::reconcile::{NOT_SEEN, PoolView, Runner, wording};
 use crate::systems::{self, PoolKey};
 
 /// With a `subject`, only that pool, that runner in its pool, or that run. An empty `namespace` means all.
 pub async fn explain(examiner: &Examiner<'_>, namespace: &str, subject: Option<&Subject>) -> Answer {
     let reading = examiner.reading;
-    let (mut pools, mut jobs) = (Vec::new(), Vec::new());
+    let (mut pools, mut jobs, mut adopted) = (Vec::new(), Vec::new(), Vec::new());
     for key in reading.cache.pool_keys().iter().filter(|key| namespace.is_empty() || key.namespace == namespace) {
         let first_look = if reading.is_detailed(key) { examiner.examine(key, false).await } else { None };
         let Some(first_look) = first_look.filter(|_| !is_left_to_report(examiner, key)) else {
@@ -36,10 +37,9 @@ pub async fn explain(examiner: &Examiner<'_>, namespace: &str, subject: Option<&
                         .map(|subject| find_jobs(key, subject, &report.status.history, &[], reading.began))
                         .unwrap_or_default(),
                 );
-                pools.extend(
-                    from_report(report, reading.is_kept(report))
-                        .filter(|_| subject.is_none_or(|it| it.name == key.name)),
-                );
+                let name = subject.map(|subject| subject.name.as_str()).filter(|name| key.name != *name);
+                let pool = from_report(report, reading.is_kept(report)).map(|pool| narrowed(pool, name));
+                pools.extend(pool.filter(|pool| name.is_none() || !pool.recent_failures.is_empty()));
             }
             continue;
         };
@@ -49,13 +49,18 @@ pub async fn explain(examiner: &Examiner<'_>, namespace: &str, subject: Option<&
         }
         let Some(runner_name) = selection(examiner, &first_look, subject) else { continue };
         let with_logs = examiner.examine(key, true).await.unwrap_or(first_look);
-        let mut pool = describe(&with_logs, runner_name.0, examiner.config, reading.began);
+        let mut pool = describe(&with_logs, runner_name.0, examiner);
         for group in &mut pool.causes {
             group.log =
                 examiner.last_lines(&with_logs.view, group.cause, |runner| is_named(runner, runner_name.0)).await;
         }
-        pools.push(pool);
+        match runner_name.0.and_then(|name| reported_pool_of(name, &with_logs, examiner)) {
+            Some(reported) => adopted.push(Pool { causes: pool.causes, waiting: pool.waiting, ..reported }),
+            None => pools.push(pool),
+        }
     }
+    pools.retain(|pool| !adopted.iter().any(|it| (&it.namespace, &it.name) == (&pool.namespace, &pool.name)));
+    pools.extend(adopted);
     Answer { time: whole_seconds(reading.began), pools, jobs, unread: reading.unread_resources(None) }
 }
 
@@ -64,6 +69,29 @@ fn is_left_to_report(examiner: &Examiner<'_>, key: &PoolKey) -> bool {
     let reading = examiner.reading;
     let system = reading.cache.report(key).and_then(StoredReport::system);
     system.is_some_and(|system| !reading.unread_resources(Some(system)).is_empty())
+}
+
+/// The pool of a runner whose owners may not be listed, as its report has it. ARC names a runner after its pool.
+fn reported_pool_of(runner: &str, found: &Examined<'_>, examiner: &Examiner<'_>) -> Option<Pool> {
+    let (reading, guess) = (examiner.reading, &found.view.pool);
+    let is_named_after = |pool: &str| runner.strip_prefix(pool).is_some_and(|rest| rest.starts_with('-'));
+    let reports = reading.cache.reports().filter(|report| {
+        report.meta.id.namespace == guess.key.namespace
+            && report.system() == Some(guess.system)
+            && report.pool_name().is_some_and(is_named_after)
+            && is_left_to_report(examiner, &report.key())
+    });
+    let report = reports.max_by_key(|report| report.pool_name().map(str::len))?;
+    from_report(report, reading.is_kept(report)).map(|pool| narrowed(pool, Some(runner)))
+}
+
+/// With a runner's name, the pool without what became of the others.
+fn narrowed(mut pool: Pool, runner: Option<&str>) -> Pool {
+    if let Some(name) = runner {
+        pool.recent_failures.retain(|failure| failure.runner == name);
+        pool.recent_jobs.retain(|record| record.runner == name);
+    }
+    pool
 }
 
 /// The one runner of a pool that is to be shown, if not all are.
@@ -189,8 +217,9 @@ fn from_report(report: &StoredReport, is_kept: bool) -> Option<Pool> {
     Some(Pool { causes, ..pool })
 }
 
-fn describe(examined: &Examined<'_>, runner_name: Option<&str>, config: &Config, now: Timestamp) -> Pool {
-    let Examined { view, status, report, is_watched } = examined;
+fn describe(found: &Examined<'_>, runner_name: Option<&str>, examiner: &Examiner<'_>) -> Pool {
+    let (config, now) = (examiner.config, examiner.reading.began);
+    let Examined { view, status, report, is_watched } = found;
     // The report says which settings are in force, so the user needs no copy of the config.
     let in_force = report.and_then(|report| Config::parse(&json!({"cleanup": report.status.cleanup}).to_string()).ok());
     let mut pool = from_status(&view.pool.key, status);
@@ -201,6 +230,7 @@ fn describe(examined: &Examined<'_>, runner_name: Option<&str>, config: &Config,
             Some(_) => Some("the watcher that wrote this pool's RunnerReport has gone"),
             None => Some("no RunnerReport shows that runner-gate watches this pool"),
         },
+        sees_owners: examiner.reading.unread_resources(Some(view.pool.system)).is_empty(),
         paused_until: pool.cleanup_paused_until,
         now,
     };
@@ -208,13 +238,16 @@ fn describe(examined: &Examined<'_>, runner_name: Option<&str>, config: &Config,
         pool.recent_failures.clone_from(&stored.recent_failures);
         (pool.recent_jobs, pool.episodes) = (stored.history.recent_jobs.clone(), stored.history.episodes.clone());
     }
-    if let Some(name) = runner_name {
-        pool.recent_failures.retain(|failure| failure.runner == name);
-        pool.recent_jobs.retain(|record| record.runner == name);
-    }
+    let pool = narrowed(pool, runner_name);
     let shown = || view.runners.iter().filter(|runner| is_named(runner, runner_name));
     let (counts, version) = (Counts::of(view, true), pool.runner_version.as_deref().unwrap_or_default());
     let has_failed = view.failure.as_ref().is_some_and(|failure| failure.cause.class() != Class::Pool);
+    // The report may be a few seconds behind a runner that has just taken a job.
+    let template_proven = match view.pool.object {
+        Some(_) if has_failed => Some(false),
+        Some(_) if view.current().any(|runner| runner.phase == Phase::Busy) => Some(true),
+        _ => pool.template_proven,
+    };
     Pool {
         kind: view.pool.object.as_ref().map(|object| object.meta.id.kind.name()),
         system: view.pool.system,
@@ -222,7 +255,7 @@ fn describe(examined: &Examined<'_>, runner_name: Option<&str>, config: &Config,
         blocked: counts.causes.values().sum(),
         waiting_since: view.demand.unserved_since.map(whole_seconds).or(pool.waiting_since),
         watched: *is_watched,
-        template_proven: if has_failed && view.pool.object.is_some() { Some(false) } else { pool.template_proven },
+        template_proven,
         runner_version_age_days: runner_version::age_days(version, now).filter(|_| view.outline.refuses_old_runners),
         rollout_blocked: view.rollout_blocked.clone(),
         causes: groups(view, &outlook, runner_name),
@@ -290,40 +323,4 @@ fn busy(runner: &Runner) -> Option<Busy> {
         job: runner.job.as_ref().map(ToString::to_string),
         since: whole_seconds(since),
     })
-}
-
-struct Outlook<'a> {
-    cleanup: &'a Cleanup,
-    /// Why nothing will clean up here.
-    unwatched: Option<&'static str>,
-    paused_until: Option<Timestamp>,
-    now: Timestamp,
-}
-
-impl Outlook<'_> {
-    fn of(&self, runner: &Runner, diagnosis: &Diagnosis) -> Blocked {
-        let verb = runner.ownership.verb();
-        let (cleanup, cleanup_at) = match runner.cleanup_decision(self.cleanup, self.now) {
-            CleanupDecision::Kept(why) if !runner.awaits_acceptance(self.cleanup, self.now) => {
-                (format!("none: {why}"), None)
-            }
-            _ if let Some(why) = self.unwatched => (format!("none: {why} (it would {verb})"), None),
-            _ if self.cleanup.mode != CleanupMode::Act => {
-                (format!("none: clean-up only reports here (with cleanup.mode act it would {verb})"), None)
-            }
-            CleanupDecision::Kept(_) => (format!("{verb}, once a dry run of its replacement's pod is accepted"), None),
-            CleanupDecision::Due { held: Some(progress), .. } => (format!("held, because {progress}"), None),
-            CleanupDecision::Due { at, .. } => {
-                let paused = self.paused_until.filter(|_| runner.replaced_in().is_some());
-                (verb, Some(whole_seconds(at).max(paused.unwrap_or_default())))
-            }
-        };
-        Blocked {
-            name: runner.meta().id.name.to_string(),
-            since: diagnosis.since.map(whole_seconds),
-            evidence: diagnosis.message(),
-            cleanup,
-            cleanup_at,
-        }
-    }
 }

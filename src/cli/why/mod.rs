@@ -3,6 +3,7 @@
 mod answer;
 mod examine;
 mod explain;
+mod outlook;
 mod read;
 mod render;
 mod subject;

@@ -104,29 +104,15 @@ fn pool_text(pool: &Pool, now: Timestamp) -> String {
             others.concat()
         ),
     );
-    let is_untried = pool.kind.is_some() && pool.template_proven.is_none();
-    let verdict = match pool.ready {
-        Some(true) if is_untried => {
-            let remark = if pool.message.is_empty() { String::new() } else { format!("; {}", pool.message) };
-            format!("Ready, and never tried: no runner of this template is known to have worked{remark}")
-        }
-        Some(true) if pool.message.is_empty() => "Ready".to_owned(),
-        Some(true) => format!("Ready; {}", pool.message),
-        Some(false)
-            if pool.template_error.is_some() || pool.causes.iter().any(|group| group.cause.name() == pool.reason) =>
-        {
-            format!("NOT READY: {}", pool.reason)
-        }
-        Some(false) => format!("NOT READY: {}: {}", pool.reason, pool.message),
-        None => format!("Not known to be ready: {}", pool.message),
-    };
-    line(&mut out, 2, &verdict);
+    line(&mut out, 2, &verdict(pool));
     if let Some(change) = pool.template_change.as_ref().filter(|_| pool.template_proven == Some(false)) {
         line(&mut out, 2, change);
     }
     if pool.waiting_jobs > 0 {
         let jobs = text::count(pool.waiting_jobs, "job");
-        line(&mut out, 2, &format!("No runner yet: {jobs}{}", lasting(pool.waiting_since, now)));
+        // One look cannot date a wait that no report has stored yet.
+        let since = pool.waiting_since.filter(|since| *since < now);
+        line(&mut out, 2, &format!("No runner yet: {jobs}{}", lasting(since, now)));
     }
     let pause = pool
         .cleanup_paused_until
@@ -146,9 +132,10 @@ fn pool_text(pool: &Pool, now: Timestamp) -> String {
     for (reason, runners) in grouped(pool.waiting.iter().map(|runner| (runner.reason.as_str(), runner))) {
         let names: Vec<&str> = runners.iter().map(|runner| runner.name.as_str()).collect();
         let since = lasting(runners.iter().filter_map(|runner| runner.since).min(), now);
-        line(&mut out, 2, &format!("Waiting{since}: {}: {reason}", some_names(&names)));
+        let heading = if runners.iter().all(|runner| runner.phase == Phase::Ending) { "Ending" } else { "Waiting" };
+        line(&mut out, 2, &format!("{heading}{since}: {}: {reason}", some_names(&names)));
     }
-    busy_text(&mut out, pool, now);
+    working_text(&mut out, pool, now);
     if let Some(failure) = pool.recent_failures.first().filter(|_| pool.causes.is_empty()) {
         line(
             &mut out,
@@ -166,7 +153,26 @@ fn pool_text(pool: &Pool, now: Timestamp) -> String {
     out
 }
 
-fn busy_text(out: &mut String, pool: &Pool, now: Timestamp) {
+fn verdict(pool: &Pool) -> String {
+    let remark = if pool.message.is_empty() { String::new() } else { format!("; {}", pool.message) };
+    let is_explained_below =
+        pool.template_error.is_some() || pool.causes.iter().any(|group| group.cause.name() == pool.reason);
+    match pool.ready {
+        Some(true) if !pool.causes.is_empty() => format!("Ready, in spite of what follows{remark}"),
+        Some(true) if pool.kind.is_some() && pool.template_proven.is_none() => {
+            format!("Ready, and never tried: no runner of this template is known to have worked{remark}")
+        }
+        Some(true) => format!("Ready{remark}"),
+        Some(false) if is_explained_below => format!("NOT READY: {}", pool.reason),
+        Some(false) => format!("NOT READY: {}: {}", pool.reason, pool.message),
+        None => format!("Not known to be ready: {}", pool.message),
+    }
+}
+
+fn working_text(out: &mut String, pool: &Pool, now: Timestamp) {
+    if pool.idle > 0 {
+        line(out, 2, &format!("Idle: {}", text::count(pool.idle, "runner")));
+    }
     let mut busy: Vec<_> = pool.busy_runners.iter().collect();
     busy.sort_by_key(|runner| runner.since);
     for runner in busy.iter().take(NAMES_SHOWN) {
@@ -234,6 +240,7 @@ fn job_text(job: &Job, now: Timestamp) -> String {
             2,
             &format!("It was interrupted at {at}: {}: {}.", cause.name(), record.message.trim_end_matches('.')),
         );
+        line(&mut out, 4, &format!("fix:      {}", cause.advice()));
     }
     let (start, idle) = (record.phases.start(), record.phases.get(Phase::Idle));
     if start > 0 {
@@ -257,7 +264,11 @@ fn group_text(out: &mut String, group: &Group, now: Timestamp) {
     let since = lasting(group.runners.iter().filter_map(|runner| runner.since).chain(group.since).min(), now);
     let whom =
         if group.scope == Scope::Pool { "the pool".to_owned() } else { text::count(group.runners.len(), "runner") };
-    line(out, 2, &format!("{} ({}): {whom}{since}", group.cause.name(), group.class.name()));
+    let loss = match group.runners.iter().filter(|runner| runner.interrupted).count() {
+        0 => String::new(),
+        jobs => format!("; {} interrupted", text::count(jobs, "job")),
+    };
+    line(out, 2, &format!("{} ({}): {whom}{since}{loss}", group.cause.name(), group.class.name()));
     let names: Vec<&str> = group.runners.iter().map(|runner| runner.name.as_str()).collect();
     if !names.is_empty() {
         line(out, 4, &format!("runners:  {}", some_names(&names)));
@@ -268,7 +279,8 @@ fn group_text(out: &mut String, group: &Group, now: Timestamp) {
     // One cause can have several stories, such as two different Secrets.
     let stories = grouped(group.runners.iter().map(|runner| (runner.evidence.as_str(), runner.name.as_str())));
     for (evidence, names) in stories.iter().take(3) {
-        let whose = if stories.len() > 1 { format!("[{}] ", some_names(names)) } else { String::new() };
+        let is_one_of_several = stories.len() > 1 || group.evidence.is_some();
+        let whose = if is_one_of_several { format!("[{}] ", some_names(names)) } else { String::new() };
         line(out, 4, &format!("evidence: {whose}{evidence}"));
     }
     for entry in &group.log {
