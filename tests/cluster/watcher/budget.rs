@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::fakes::{Call, ScaleSet, TestEnv, kubelet, name_of, runner_with};
+use super::fakes::{Call, ScaleSet, TestEnv, kubelet, name_of, runner_with, takes_job};
 use crate::support::{eventually, eventually_within};
 
 #[test]
@@ -19,13 +19,12 @@ fn three_failed_replacements_pause_the_pool_until_its_runners_get_a_new_template
 
     // The stuck runners hold the roll-out, so replacements would still come from the old template.
     set.edit(&runner_with(&json!({"image": "registry.invalid/runner:2"})));
-    env.await_event("AutoscalingRunnerSet", "linux", "RolloutBlocked", &["kubectl"]);
     env.churn_until_paused(&set);
     assert_eq!(set.deregistered(), 3);
 
     set.roll_out();
     eventually("every stuck runner is replaced", || {
-        set.reconcile(kubelet::start);
+        set.reconcile(takes_job);
         set.deregistered() == 3 + 8
     });
     env.await_report("linux", &json!({"working": 8, "blocked": 0}));
@@ -45,11 +44,11 @@ fn a_pause_ends_when_the_replacements_start_after_all() {
     let oldest = runners.remove(0);
     set.spare(true);
     for runner in &runners {
-        kubelet::start(&env.api, runner);
+        takes_job(&env.api, runner);
     }
     set.spare(false);
     env.await_deletion("EphemeralRunner", &oldest);
-    set.reconcile(kubelet::start);
+    set.reconcile(takes_job);
     env.await_condition("RunnerReport", "linux", "CleanupPaused", "False");
     assert_eq!(set.deregistered(), 4);
 }
@@ -62,13 +61,13 @@ fn a_backlog_whose_replacements_start_is_cleared_at_the_rate_limits() {
         (ScaleSet::new(&env.api, "large", 6, &json!({})), ScaleSet::new(&env.api, "small", 3, &json!({})));
     large.reconcile(kubelet::image_missing);
     eventually("a fourth removal follows the first replacements", || {
-        large.reconcile(kubelet::start);
+        large.reconcile(takes_job);
         large.deregistered() >= 4
     });
     small.reconcile(kubelet::image_missing);
     eventually_within(Duration::from_mins(3), "all are replaced", || {
-        large.reconcile(kubelet::start);
-        small.reconcile(kubelet::start);
+        large.reconcile(takes_job);
+        small.reconcile(takes_job);
         (large.deregistered(), small.deregistered()) == (6, 3)
     });
 

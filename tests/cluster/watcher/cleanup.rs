@@ -119,7 +119,8 @@ fn an_unschedulable_pod_with_a_grace_is_removed_unless_a_node_is_coming() {
     let env = TestEnv::new(&json!({"cleanup": {"grace": {"unschedulable": "1s"}}}));
     let awaited = env.api.create(&labelled_pod("awaited", &json!({})));
     kubelet::inform(&env.api, &awaited, "TriggeredScaleUp", "pod triggered scale-up: [{workers 3->4 (max: 9)}]");
-    env.api.create(&labelled_pod("hopeless", &json!({})));
+    let hopeless = env.api.create(&labelled_pod("hopeless", &json!({})));
+    kubelet::inform(&env.api, &hopeless, "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 Insufficient cpu");
     for pod in ["awaited", "hopeless"] {
         kubelet::no_node(&env.api, pod);
     }

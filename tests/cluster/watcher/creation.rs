@@ -57,7 +57,7 @@ fn runners_that_arc_marked_failed_are_reported_and_removed_once_the_template_is_
 
     env.await_event("EphemeralRunner", &set.runner(0), "FailedCreate", &["InvalidPod", "wrok"]);
     env.await_event("AutoscalingRunnerSet", "linux", "FailedCreate", &["InvalidPod", "wrok"]);
-    env.await_report("linux", &json!({"blocked": 2, "cause": "InvalidPod"}));
+    env.await_report("linux", &json!({"blocked": 2, "cause": "InvalidTemplate", "causes": {"InvalidPod": 2}}));
     env.await_condition("RunnerReport", "linux", "PodsCreated", "False");
     env.barrier();
     env.await_metric("runner_gate_creation_failures_total", &[("cause", "InvalidPod")], 2);

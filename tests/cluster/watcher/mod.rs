@@ -8,6 +8,7 @@ mod budget;
 mod cleanup;
 mod creation;
 mod faults;
+mod history;
 mod kueue;
 mod leadership;
 mod legacy_arc;

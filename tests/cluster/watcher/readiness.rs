@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::fakes::{ScaleSet, TestEnv, kubelet, runner_with};
-use crate::support::{Cluster, text};
+use super::fakes::{Fault, STOCK_IMAGE, ScaleSet, TestEnv, kubelet, runner_with};
+use crate::support::{Cluster, eventually, text};
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
@@ -33,7 +33,8 @@ fn a_failing_listener_shows_in_the_report_the_metric_and_the_events() {
 #[ignore = "needs tests/cluster.sh"]
 fn a_job_that_runs_out_of_memory_is_named_and_its_log_is_not_read() {
     let env = TestEnv::new(&json!({}));
-    let set = ScaleSet::new(&env.api, "linux", 1, &runner_with(&json!({"resources": {"limits": {"memory": "2Gi"}}})));
+    let runner = runner_with(&json!({"image": STOCK_IMAGE, "resources": {"limits": {"memory": "2Gi"}}}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &runner);
     set.reconcile(kubelet::start);
     set.assign_job(&set.runner(0));
     env.await_report("linux", &json!({"working": 1}));
@@ -78,4 +79,39 @@ fn another_webhook_that_fails_on_the_pod_is_named() {
     env.api.patch_status("EphemeralRunner", &runner, &status);
     let advice = "Repair the admission webhook sidecars.example.com";
     env.await_event("AutoscalingRunnerSet", "linux", "FailedCreate", &["WebhookFailed", advice]);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn without_its_watch_of_events_no_pool_is_called_ready() {
+    let env = TestEnv::new(&json!({}));
+    ScaleSet::new(&env.api, "linux", 0, &json!({}));
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
+
+    env.proxy.inject(Fault::Status(403), |call| call.method == "GET" && call.path.ends_with("/events"));
+    env.proxy.cut_watches();
+    eventually("the pool is unknown for want of Events", || {
+        let ready = env.await_condition("RunnerReport", "linux", "Ready", "Unknown");
+        if text(&ready["message"]).starts_with("events cannot be read") { Ok(()) } else { Err(ready) }
+    });
+    env.proxy.heal();
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn an_idle_pool_is_judged_anew_when_pod_security_is_tightened() {
+    let env = TestEnv::new(&json!({}));
+    ScaleSet::new(&env.api, "linux", 0, &json!({}));
+    env.await_condition("RunnerReport", "linux", "TemplateValid", "True");
+    let enforce = |level: &str| {
+        let labels = json!({"pod-security.kubernetes.io/enforce": level});
+        env.api.patch("Namespace", &env.api.namespace, &json!({"metadata": {"labels": labels}}));
+    };
+
+    enforce("restricted");
+    let ready = env.await_condition("RunnerReport", "linux", "Ready", "False");
+    assert!(text(&ready["message"]).contains("restricted"), "it says {ready}");
+    enforce("baseline");
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::fakes::{Call, STARTING, ScaleSet, TestEnv, condition, kubelet, labelled_pod};
+use super::fakes::{Call, STARTING, STOCK_IMAGE, ScaleSet, TestEnv};
+use super::fakes::{condition, kubelet, labelled_pod, runner_with, takes_job};
 use crate::support::{eventually, items, text};
 
 #[test]
@@ -108,11 +109,14 @@ fn a_long_message_is_cut_to_fit_an_event() {
 #[ignore = "needs tests/cluster.sh"]
 fn repeats_on_a_pool_are_one_series_and_then_nothing_is_written() {
     let env = TestEnv::new(&json!({}));
-    let set = ScaleSet::new(&env.api, "linux", 5, &json!({}));
-    set.reconcile(kubelet::throttled);
-    ScaleSet::new(&env.api, "healthy", 2, &json!({})).reconcile(kubelet::start);
-    env.await_report("linux", &json!({"blocked": 5}));
-    env.await_report("healthy", &json!({"working": 2, "blocked": 0}));
+    // No job waits and no runner is unproven, since time alone would then bring news.
+    let stock = runner_with(&json!({"image": STOCK_IMAGE}));
+    let set = ScaleSet::new(&env.api, "linux", 6, &stock);
+    env.api.patch("AutoscalingRunnerSet", "linux", &json!({"spec": {"minRunners": 6}}));
+    set.reconcile(|api, pod| if pod.ends_with('5') { takes_job(api, pod) } else { kubelet::throttled(api, pod) });
+    ScaleSet::new(&env.api, "healthy", 2, &stock).reconcile(takes_job);
+    env.await_report("linux", &json!({"blocked": 5, "busy": 1}));
+    env.await_report("healthy", &json!({"busy": 2, "blocked": 0}));
     eventually("the pool's one Event counts every runner", || {
         let events = env.events("AutoscalingRunnerSet", "linux", "StartBlocked");
         if events.len() == 1 && events[0]["series"]["count"] == 5 { Ok(()) } else { Err(json!(events)) }

@@ -1,8 +1,8 @@
 //! The RunnerReport: what it shows, and what happens when someone edits or deletes it.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::fakes::{ScaleSet, TestEnv, kubelet, mount_without_volume};
+use super::fakes::{Reader, ScaleSet, TestEnv, assert_has, kubelet, mount_without_volume, owned_by, seconds_ago};
 use crate::support::{Cluster, eventually, items, text};
 
 #[test]
@@ -92,4 +92,62 @@ fn a_pool_that_is_made_anew_gets_a_report_of_its_own() {
     let uid = env.api.get("AutoscalingRunnerSet", "linux").unwrap()["metadata"]["uid"].take();
     env.await_object("RunnerReport", "linux", |report| report["metadata"]["ownerReferences"][0]["uid"] == uid);
     env.await_condition("RunnerReport", "linux", "TemplateValid", "True");
+}
+
+/// A status with every field that release 0.2 stores, of a pool whose runners and listeners have failed a moment ago.
+fn status_of_release_0_2(managed_by: &str) -> Value {
+    // What that release makes of the tests' template. With any other, an upgrade would lift a pause of clean-up.
+    const FINGERPRINT: &str = "587a236479c06fd3";
+    let (earlier, lately) = (seconds_ago(600), seconds_ago(5));
+    let failures = |cause: &str, name: &str| {
+        json!({
+            "count": 4, "cause": cause, "message": format!("{name}: exited with 1"), "runners": [name],
+            "since": earlier, "last": lately, "lastCreated": lately, "lifetimeSeconds": 2,
+        })
+    };
+    let removal = json!({"at": lately, "family": "a", "createdFrom": earlier, "excluded": ["b"], "replacement": "c"});
+    json!({
+        "conditions": [{
+            "type": "Ready", "status": "False", "reason": "ListenerFailing", "message": "it fails",
+            "lastTransitionTime": earlier,
+        }],
+        "working": 0, "starting": 1, "queued": 0, "blocked": 1,
+        "cause": "ListenerFailing", "message": "it fails", "causes": {"RunnerExitedEarly": 1},
+        "recentFailures": [{"time": lately, "runner": "gone", "cause": "RunnerExitedEarly", "message": "exited with 1"}],
+        "cleanup": {"mode": "act", "removalsPerMinute": {"pool": 10, "total": 30}, "grace": {"ImageNotFound": "5m"}},
+        "budget": {"template": FINGERPRINT, "awaiting": [removal], "attempts": 1, "lastRemoval": lately, "recent": [lately]},
+        "poolCauses": {"ListenerFailing": "it fails"},
+        "suspected": {"ListenerAbsent": earlier},
+        "failingRunners": failures("RunnerExitedEarly", "gone"),
+        "failingListeners": failures("ListenerFailing", "linux-listener"),
+        "listenerNamespace": "arc-systems", "checkedTemplate": FINGERPRINT, "managedBy": managed_by,
+    })
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_report_of_release_0_2_opens_whole() {
+    let mut env = TestEnv::empty(&Cluster::shared(), &json!({}));
+    ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    let spec = json!({"system": "scaleSets", "kind": "AutoscalingRunnerSet", "name": "linux"});
+    let report = json!({"kind": "RunnerReport", "metadata": {"name": "linux"}, "spec": spec});
+    let uid =
+        env.api.create(&owned_by(&env.api.get("AutoscalingRunnerSet", "linux").unwrap(), report))["metadata"]["uid"]
+            .take();
+    let old = status_of_release_0_2(&format!("{}/{}", env.install.home.namespace, env.install.name));
+    assert_eq!(env.api.patch_status("RunnerReport", "linux", &old)["status"], old, "the CRD prunes nothing");
+
+    env.start(&[]);
+    let report = env.await_object("RunnerReport", "linux", |report| report["status"]["template"].is_object());
+    let new = &report["status"];
+    assert_eq!(report["metadata"]["uid"], uid);
+    for field in ["/recentFailures", "/failingRunners", "/failingListeners", "/budget"] {
+        assert_eq!(new.pointer(field), old.pointer(field), "{field}");
+    }
+    let ready = env.await_condition("RunnerReport", "linux", "Ready", "False");
+    assert_eq!(ready["lastTransitionTime"], old["conditions"][0]["lastTransitionTime"], "the outage goes on");
+    assert_has(
+        &Reader::new(&env.api, &["*"]).text(&[]),
+        &["NOT READY: ListenerFailing", "linux-listener: exited with 1"],
+    );
 }

@@ -104,3 +104,21 @@ fn a_long_pull_after_an_earlier_429_is_given_its_time() {
     env.await_event("Pod", &set.runner(0), "Recovered", &[]);
     assert_eq!(env.removed(), ["ephemeralrunners/linux-runner-1"]);
 }
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_step_forward_that_no_status_shows_yet_protects_a_runner() {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 4, &json!({}));
+    set.spare(true);
+    set.reconcile(kubelet::image_missing);
+    env.await_report("linux", &json!({"blocked": 4}));
+    for (index, step) in ["Pulled", "Created", "Started"].into_iter().enumerate() {
+        kubelet::step(&env.api, &set.runner(index), step);
+    }
+    set.spare(false);
+
+    env.await_deletion("EphemeralRunner", &set.runner(3));
+    env.barrier();
+    assert_eq!(env.removed(), ["ephemeralrunners/linux-runner-3"]);
+}

@@ -1,80 +1,11 @@
 //! `runner-gate why`, as a person with read access runs it.
 
-use std::path::PathBuf;
-use std::process::Output;
-
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::fakes::{
-    Fault, Proxy, ScaleSet, TestEnv, kubelet, labelled_pod, mount_without_volume, owned_by, seconds_ago,
-};
-use crate::support::{Api, Cluster, Gate, Scratch, eventually, items, text};
-
-/// A user whose default namespace is that of `api`.
-struct Reader {
-    kubeconfig: PathBuf,
-    proxy: Proxy,
-}
-
-impl Reader {
-    /// One who may list these resources there, and do nothing else.
-    fn new(api: &Api, resources: &[&str]) -> Self {
-        let cluster = Cluster::shared();
-        let metadata = json!({"name": "reader"});
-        api.create(&json!({"kind": "ServiceAccount", "metadata": metadata}));
-        let rules = json!([{"apiGroups": ["*"], "resources": resources, "verbs": ["list"]}]);
-        api.create(&json!({"kind": "Role", "metadata": metadata, "rules": rules}));
-        api.create(&json!({
-            "kind": "RoleBinding", "metadata": metadata, "roleRef": {"kind": "Role", "name": "reader"},
-            "subjects": [{"kind": "ServiceAccount", "name": "reader", "namespace": api.namespace}],
-        }));
-        let token = cluster.token(&api.namespace, "reader");
-        eventually("the role holds", || api.client.with_token(&token).is_ok(&api.path("Pod")));
-        let proxy = Proxy::new(&cluster);
-        Self { kubeconfig: proxy.kubeconfig(&cluster, &token, &api.namespace), proxy }
-    }
-
-    fn run(&self, arguments: &[&str]) -> Output {
-        let dir = Scratch::new();
-        let output =
-            Gate::command(dir.path()).arg("why").arg("--kubeconfig").arg(&self.kubeconfig).args(arguments).output();
-        let writes = self.proxy.calls(|call| call.method != "GET");
-        assert!(writes.is_empty(), "{writes:?}");
-        output.unwrap()
-    }
-
-    #[track_caller]
-    fn text(&self, arguments: &[&str]) -> String {
-        let output = self.run(arguments);
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    #[track_caller]
-    fn json(&self, arguments: &[&str]) -> Value {
-        serde_json::from_str(&self.text(&[arguments, &["--output", "json"]].concat())).unwrap()
-    }
-
-    /// What it says when it fails.
-    #[track_caller]
-    fn error(&self, arguments: &[&str]) -> String {
-        let output = self.run(arguments);
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
-        String::from_utf8(output.stderr).unwrap()
-    }
-}
-
-#[track_caller]
-fn assert_has(output: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(output.contains(part), "{part:?} is not in:\n{output}");
-    }
-}
-
-fn names(list: &Value) -> Vec<&str> {
-    items(list).iter().map(|item| text(&item["name"])).collect()
-}
+use super::fakes::{Fault, Reader, ScaleSet, TestEnv, assert_has, kubelet, names};
+use super::fakes::{condition, labelled_pod, mount_without_volume, owned_by, seconds_ago, takes_job};
+use crate::support::{Cluster, eventually, items, text};
 
 #[test]
 #[ignore = "needs tests/cluster.sh"]
@@ -194,4 +125,86 @@ fn it_finds_a_run_that_never_had_a_pod_by_its_own_name_and_by_its_pipelines() {
     for name in ["ci-build", "ci"] {
         assert_has(&reader.text(&[name]), &["0 blocked", "DependencyMissing", "serviceaccounts \"nope\" not found"]);
     }
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn with_only_the_view_role_it_answers_from_the_reports_and_invents_no_pool() {
+    let env = TestEnv::new(&json!({"cleanup": {"mode": "off"}}));
+    ScaleSet::new(&env.api, "stuck", 2, &json!({})).reconcile(kubelet::image_missing);
+    ScaleSet::new(&env.api, "fine", 1, &json!({})).reconcile(kubelet::start);
+    env.await_condition("RunnerReport", "stuck", "Ready", "False");
+    env.await_report("fine", &json!({"working": 1}));
+    let reader = Reader::new(&env.api, &["pods", "events", "jobs", "statefulsets", "runnerreports"]);
+
+    let pools = reader.json(&[])["pools"].take();
+    assert_eq!(names(&pools), ["fine", "stuck"]);
+    assert_eq!(json!([pools[0]["ready"], pools[1]["ready"], pools[1]["blocked"]]), json!([true, false, 2]));
+    assert_has(&reader.text(&["stuck"]), &["NOT READY: ImageNotFound", "Check the image's name", "RunnerReport"]);
+    assert_has(&reader.text(&["stuck-runner-1"]), &["/stuck ", "runners:  stuck-runner-1", "clean-up: not known"]);
+    assert_eq!(reader.run(&["--exit-code"]).status.code(), Some(1));
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn it_does_not_take_the_word_of_a_report_whose_watcher_has_gone() {
+    let env = TestEnv::new(&json!({}));
+    let set = ScaleSet::new(&env.api, "linux", 1, &json!({}));
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
+    env.gate.signal("KILL");
+    env.gate.wait();
+    env.install.home.delete("Lease", &env.install.name);
+    set.reconcile(kubelet::image_missing);
+
+    let reader = Reader::new(&env.api, &["*"]);
+    reader.allow(&env.install.home, &["*"]);
+    assert_has(&reader.text(&[]), &["NOT READY: ImageNotFound", "clean-up: none", "has gone"]);
+    let pool = reader.json(&[])["pools"][0].take();
+    assert_eq!(json!([pool["watched"], pool["causes"][0]["runners"][0]["cleanupAt"]]), json!([false, null]));
+    assert_has(&reader.history(&[]), &["Nothing is watching now"]);
+
+    reader.proxy.inject(Fault::Status(403), |call| call.path.ends_with("/ephemeralrunners"));
+    assert_has(&reader.text(&[]), &["Not known to be ready", "out of date"]);
+    assert_eq!(reader.run(&["--exit-code"]).status.code(), Some(2));
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn it_announces_no_clean_up_where_the_namespaces_mode_forbids_it() {
+    let mut env = TestEnv::empty(&Cluster::shared(), &json!({}));
+    env.api.patch("Namespace", &env.api.namespace, &json!({"metadata": {"labels": {"runner-gate.io/mode": "warn"}}}));
+    env.start(&[]);
+    ScaleSet::new(&env.api, "linux", 1, &json!({})).reconcile(kubelet::image_missing);
+    env.await_event("AutoscalingRunnerSet", "linux", "WouldCleanUp", &[]);
+    env.await_report("linux", &json!({"blocked": 1}));
+
+    let reader = Reader::new(&env.api, &["*"]);
+    assert_has(&reader.text(&[]), &["clean-up: none", "only reports here"]);
+    assert_eq!(reader.json(&[])["pools"][0]["causes"][0]["runners"][0]["cleanupAt"], Value::Null);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn across_many_pools_it_reads_in_full_only_the_namespaces_with_something_to_report() {
+    let cluster = Cluster::private();
+    let mut env = TestEnv::empty(&cluster, &json!({"namespaces": [], "cleanup": {"mode": "off"}}));
+    let calm = cluster.namespace("calm");
+    for index in 0..11 {
+        ScaleSet::new(&calm, &format!("fine-{index}"), 1, &json!({})).reconcile(takes_job);
+    }
+    ScaleSet::new(&env.api, "stuck", 1, &json!({})).reconcile(kubelet::image_missing);
+    env.start(&[]);
+    env.await_condition("RunnerReport", "stuck", "Ready", "False");
+    eventually("the others are ready", || {
+        calm.list("RunnerReport").iter().filter(|it| condition(it, "Ready")["status"] == "True").count() == 11
+    });
+    let reader = Reader::of_everything(&env);
+
+    let all = reader.text(&["-A"]);
+    assert_has(&all, &["NOT READY: ImageNotFound", "stuck-runner-0", "nothing to report: 11 pools, with 11 working"]);
+    let lists = reader.proxy.calls(|call| call.path.ends_with("/ephemeralrunners") || call.path.ends_with("/events"));
+    assert!(!lists.is_empty() && lists.iter().all(|call| call.path.contains(&env.api.namespace)), "{lists:?}");
+
+    // A job that runs is in no report, and is found all the same.
+    assert_eq!(items(&reader.json(&["9"])["jobs"]).len(), 11);
 }

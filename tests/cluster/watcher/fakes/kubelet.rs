@@ -51,6 +51,13 @@ pub fn pull_again(api: &Api, pod: &str) {
     event(api, &pod, &json!({"type": "Normal", "reason": "Pulling", "message": message}), Some(container), -1);
 }
 
+/// The first container takes a step, such as `Pulled`, which its state does not show yet.
+pub fn step(api: &Api, pod: &str, reason: &str) {
+    let pod = api.get("Pod", pod).unwrap();
+    let fields = json!({"type": "Normal", "reason": reason, "message": reason});
+    event(api, &pod, &fields, Some(&pod["spec"]["containers"][0]), 0);
+}
+
 /// Cause `SubPathFailed`.
 pub fn sub_path_failed(api: &Api, pod: &str) {
     let pod = bind(api, pod);
@@ -86,6 +93,16 @@ pub fn command_not_found(api: &Api, pod: &str) {
 pub fn end(api: &Api, pod: &str, code: u8, reason: &str) {
     let exit = json!({"exitCode": code, "reason": reason, "startedAt": seconds_ago(1), "finishedAt": seconds_ago(0)});
     report(api, &bind(api, pod), "Failed", |_| json!({"terminated": exit}));
+}
+
+/// Cause `RunnerEvicted`: a drain has ended the pod, which is still there.
+pub fn evicted(api: &Api, pod: &str) {
+    let condition = json!({
+        "type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI",
+        "message": "Eviction API: evicting", "lastTransitionTime": seconds_ago(0),
+    });
+    write_status(api, &bind(api, pod), &json!({"conditions": [condition]}));
+    end(api, pod, 137, "Error");
 }
 
 /// Cause `Unschedulable`.
@@ -139,9 +156,8 @@ fn waiting(reason: &str, message: &str) -> Value {
     json!({"waiting": {"reason": reason, "message": message}})
 }
 
-/// It has been up for long enough to show that it does not crash at once.
 fn running() -> Value {
-    json!({"running": {"startedAt": seconds_ago(60)}})
+    json!({"running": {"startedAt": seconds_ago(0)}})
 }
 
 fn bind(api: &Api, name: &str) -> Value {

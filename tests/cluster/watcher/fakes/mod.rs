@@ -1,18 +1,22 @@
-//! Everyone around the watcher: ARC, the kubelet, and a proxy that stands between it and the API server.
+//! Everyone around the watcher: ARC, the kubelet, a person who asks, and a proxy that stands between it and the API server.
 
 mod env;
 pub mod kubelet;
+mod reader;
 mod scale_set;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::env::TestEnv;
-pub use self::scale_set::{FINALIZERS, ScaleSet};
+pub use self::reader::{Reader, assert_has, names};
+pub use self::scale_set::{FINALIZERS, ScaleSet, takes_job};
 pub use crate::support::{Call, Fault, Proxy};
 use crate::support::{items, merged, text};
 
 pub const IMAGE: &str = "registry.invalid/runner:1";
+/// Its tag gives the runner's version, so no log is read for that.
+pub const STOCK_IMAGE: &str = "registry.invalid/actions/actions-runner:2.336.0";
 pub const STARTING: &str = "runner-gate.io/Starting";
 
 /// A time as Kubernetes writes it.

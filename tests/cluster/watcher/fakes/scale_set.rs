@@ -24,6 +24,20 @@ pub struct ScaleSet {
     deregistered: Cell<usize>,
 }
 
+/// The runner starts and takes a job, which proves at once that it works. Without one, that takes 30 s.
+pub fn takes_job(api: &Api, runner: &str) {
+    kubelet::start(api, runner);
+    assign_job(api, runner);
+}
+
+fn assign_job(api: &Api, runner: &str) {
+    let job = json!({
+        "jobId": "job-1", "jobRequestId": 7, "jobDisplayName": "build", "jobRepositoryName": "acme/shop",
+        "jobWorkflowRef": "acme/shop/.github/workflows/ci.yml@refs/heads/main", "workflowRunId": 9,
+    });
+    api.patch_status("EphemeralRunner", runner, &job);
+}
+
 fn github() -> Value {
     json!({"githubConfigUrl": "https://github.invalid/acme", "githubConfigSecret": "github"})
 }
@@ -139,11 +153,7 @@ impl ScaleSet {
     }
 
     pub fn assign_job(&self, runner: &str) {
-        let job = json!({
-            "jobId": "job-1", "jobRequestId": 7, "jobDisplayName": "build", "jobRepositoryName": "acme/shop",
-            "jobWorkflowRef": "acme/shop/.github/workflows/ci.yml@refs/heads/main", "workflowRunId": 9,
-        });
-        self.api.patch_status("EphemeralRunner", runner, &job);
+        assign_job(&self.api, runner);
     }
 
     /// Whether the pod was created. A refusal marks the runner Failed, except that of a full quota, which leaves no trace.
@@ -168,6 +178,13 @@ impl ScaleSet {
         });
         let metadata = json!({"name": name, "labels": labels});
         owned_by(&runner, merged(pod, &json!({"metadata": metadata})))
+    }
+
+    /// The runner and its pod go, as they do once its job has ended in any way.
+    pub fn remove(&self, runner: &str) {
+        self.api.delete("EphemeralRunner", runner);
+        self.api.try_delete("Pod", runner);
+        self.api.patch("EphemeralRunner", runner, &json!({"metadata": {"finalizers": null}}));
     }
 
     /// Deregisters a deleted runner, unless it has a job, and only then removes its pod.
