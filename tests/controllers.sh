@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # controllers.sh SYSTEM SOURCE PROGRAMS [SCENARIO...]: runs runner-gate beside a real CI controller, on a real kubelet.
 # SYSTEM is arc, legacy-arc, tekton or kueue. SOURCE is that project's tree, and PROGRAMS a folder with its static
-# programs. docs/systems.md lists them. The cluster lives in private namespaces with no route out. Needs root.
+# programs. docs/contributing/controllers.md lists them. The cluster lives in private namespaces with no route out. Needs root.
 #   RUNNER_GATE_E2E_BINARY  the binary to test; a debug build will do
 #   RUNNER_GATE_E2E_CHART   the chart that installs it (default: manifests/chart)
 #   RUNNER_GATE_E2E_DIR     a new folder for the cluster's state and logs, which is then kept
 #   RUNNER_GATE_E2E_RECORD  instead of a binary: the controller's version. The controller then runs alone, nothing is
 #                           asserted of runner-gate, and its objects go to tests/data/recordings/SYSTEM-VERSION/
+#   RUNNER_GATE_E2E_KARPENTER_SOURCE, RUNNER_GATE_E2E_KARPENTER_PROGRAM
+#                           Karpenter's tree and its `kwok` provider, as absolute paths, for the scenario that needs them
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 export PATH=$PATH:/usr/sbin PYTHONDONTWRITEBYTECODE=1

@@ -92,6 +92,20 @@ def start_job(s: Scenario, script: str) -> Json:
     return s.history("Pod", busy.name)[-1].object
 
 
+def jobs(s: Scenario) -> list[Json]:
+    """The scale set's jobs as the mock has them, in the order in which they came."""
+    own = scale_set_id(s)
+    return [job for job in github("state")["jobs"] if job["set"] == own]
+
+
+def cancel_queued_jobs(s: Scenario) -> None:
+    github("cancel", "", set=s.name)
+
+
+def wanted(s: Scenario) -> int:
+    return sum(each["spec"].get("replicas", 0) for each in s.current("EphemeralRunnerSet"))
+
+
 def scale_set_id(s: Scenario) -> int:
     return int(github("state")["sets"][s.name])
 

@@ -8,7 +8,8 @@ from arc import CONTROLLER, CONTROLLER_NAMESPACE, container, runner
 from cluster import Json, dig, run
 from scenario import GITHUB, Scenario, github, mentions, require, scenario
 
-LAST_WORDS = "Error: the runner is not configured"
+LAST_WORDS = "Error: Not configured, with the password hunter2"
+IN_OUR_WORDS = "the runner is not configured"
 JOB_OUTPUT = "output-of-a-job"
 
 
@@ -43,7 +44,8 @@ def listener_gets_401(s: Scenario) -> None:
     github("fault", "", path=calls, code=401)
     s.begin(arc.first_exit(s, "listener").at)
     s.expect_not_ready("ListenerFailing", record=25)
-    s.expect("its last words", "RunnerReport", lambda report: mentions(report.get("status"), "InjectedFault"))
+    s.expect_in_report("what its log means", "its credentials are refused", "401")
+    s.require_never_copied("InjectedFault")
     s.let_run(25)
     s.require_stayed_not_ready()
     github("fault", "", path=calls, code=0)
@@ -64,8 +66,8 @@ def listener_absent(s: Scenario) -> None:
     s.expect_not_ready("ListenerAbsent", wait=120, record=20)
 
 
-def exits_at_once(s: Scenario, code: int) -> None:
-    arc.install(s, {"containers": [container("runner", f"echo '{LAST_WORDS}'; exit {code}")]})
+def exits_at_once(s: Scenario, code: int, **values: Any) -> None:
+    arc.install(s, {"containers": [container("runner", f"echo '{LAST_WORDS}'; exit {code}")]}, **values)
     s.begin(arc.first_exit(s, "runner").at)
 
 
@@ -84,16 +86,18 @@ def never_called_harmless(s: Scenario, seconds: float) -> None:
 def runner_exits_1(s: Scenario) -> None:
     exits_at_once(s, 1)
     s.expect_not_ready("RunnerExitedEarly")
-    s.expect("its last words", "RunnerReport", lambda report: mentions(report.get("status"), LAST_WORDS))
-    s.expect_why("RunnerExitedEarly", LAST_WORDS)
+    s.expect_in_report("what its log means", IN_OUR_WORDS)
+    s.expect_why("RunnerExitedEarly", IN_OUR_WORDS)
     never_called_harmless(s, 70)
+    s.require_never_copied("hunter2")
 
 
 @scenario()
 def runner_exits_0(s: Scenario) -> None:
-    exits_at_once(s, 0)
+    exits_at_once(s, 0, annotations={"runner-gate.io/keep-log-text": "true"})
     s.expect_not_ready("RunnerExitedEarly")
-    s.expect("its last words", "RunnerReport", lambda report: mentions(report.get("status"), LAST_WORDS))
+    s.expect_in_report("its last words", LAST_WORDS)
+    s.require_never_copied("hunter2", ("Event",))
     s.expect_why("RunnerExitedEarly")
     s.let_run(25 if s.recording else 60)
     s.require_stayed_not_ready()
@@ -149,8 +153,7 @@ def job_is_interrupted(s: Scenario, pod: Json, cause: str, *evidence: str) -> No
     )
     s.let_run(20)
     s.require_always_ready(s.began)
-    told = [change.object for change in s.history("RunnerReport") + s.history("Event")]
-    require(not mentions(told, JOB_OUTPUT), "a job's log was copied")
+    s.require_never_copied(JOB_OUTPUT)
     arc.require_no_stray_report(s)
 
 
@@ -198,12 +201,37 @@ def evicted_at_once(s: Scenario) -> None:
     pod = evict_in_a_job(s, {"gracePeriodSeconds": 0})
     s.until("a pod of the same name", lambda: s.get("Pod", pod["metadata"]["name"]))
     job_is_interrupted(s, pod, "RunnerEvicted")
+    s.expect_cause("RunnerSpent")
+    s.expect_why("RunnerSpent", "made anew")
+
+
+@scenario(recorded=False)
+def listener_killed_in_a_job(s: Scenario) -> None:
+    """run.sh then exits with 0, so only its log shows that the job did not end."""
+    arc.install_working(s)
+    pod = arc.start_job(s, f"echo Error: {JOB_OUTPUT}; sleep 15; kill -9 $PPID; sleep 600")
+    ended = arc.first_exit(s, "runner")
+    s.begin(ended.at)
+    require(arc.state(ended.object, "runner")["terminated"]["exitCode"] == 0, "run.sh did not exit with 0")
+    job_is_interrupted(s, pod, "RunnerCrashed")
+
+
+@scenario(recorded=False)
+def deleted_in_a_job(s: Scenario) -> None:
+    """A wrapper of run.sh exits with 0 when it is told to stop."""
+    arc.install_working(s, {"containers": [container("runner", "trap 'exit 0' TERM; /home/runner/run.sh & wait")]})
+    pod = arc.start_job(s, f"echo Error: {JOB_OUTPUT}; sleep 600")
+    s.begin()
+    s.api.call("DELETE", f"/api/v1/namespaces/{s.name}/pods/{pod['metadata']['name']}")
+    job_is_interrupted(s, pod, "RunnerCrashed")
 
 
 @scenario()
 def out_of_memory_in_a_job(s: Scenario) -> None:
-    arc.install_working(s, {"containers": [runner(resources={"limits": {"memory": "64Mi"}})]})
-    pod = arc.start_job(s, f"echo Error: {JOB_OUTPUT}; sleep 10; text=x; while :; do text=$text$text; done")
+    # The container's first process grows. Under cgroup v1 the kernel ends only that one, and a step would just fail.
+    script = "/home/runner/run.sh & until [ -e /tmp/grow ]; do sleep 1; done; text=x; while :; do text=$text$text; done"
+    arc.install_working(s, {"containers": [container("runner", script, resources={"limits": {"memory": "64Mi"}})]})
+    pod = arc.start_job(s, f"echo Error: {JOB_OUTPUT}; sleep 10; touch /tmp/grow; sleep 600")
     killed = arc.first_exit(s, "runner")
     s.begin(killed.at)
     # In nested cgroups the runtime may miss the kernel's word, and then gives only the exit code.
@@ -235,7 +263,7 @@ def no_right_to_read_logs(s: Scenario) -> None:
         exits_at_once(s, 1)
         s.expect_not_ready("RunnerExitedEarly")
         s.expect_event("PoolNotReady")
-        require(not mentions([change.object for change in s.history("RunnerReport")], LAST_WORDS), "a log was read")
+        require(not mentions([change.object for change in s.history("RunnerReport")], IN_OUR_WORDS), "a log was read")
     finally:
         s.api.call("PATCH", role, {"rules": rules})
 

@@ -1,16 +1,20 @@
 """A healthy, busy scale set. Any alarm here is a fault."""
 
+import os
+import subprocess
 import time
+from pathlib import Path
 
 import arc
 from arc import CONTROLLER, CONTROLLER_NAMESPACE, runner
-from cluster import run
-from scenario import Scenario, github, require, scenario
+from cluster import dig, run
+from scenario import Scenario, require, scenario
+
+KARPENTER = ("RUNNER_GATE_E2E_KARPENTER_SOURCE", "RUNNER_GATE_E2E_KARPENTER_PROGRAM")
 
 
 def unfinished_jobs(s: Scenario) -> list[str]:
-    own = arc.scale_set_id(s)
-    return [job["state"] for job in github("state")["jobs"] if job["set"] == own and job["state"] != "succeeded"]
+    return [job["state"] for job in arc.jobs(s) if job["state"] != "succeeded"]
 
 
 def drain(s: Scenario, idle: int) -> None:
@@ -110,3 +114,56 @@ def healthy_reinstall(s: Scenario) -> None:
     load(s, short=2, long_seconds=5)
     drain(s, idle=1)
     require_no_alarm(s, since)
+
+
+@scenario(stage=4, recorded=False)
+def healthy_drain(s: Scenario) -> None:
+    """Under the update strategy `eventual`, a pool has no listener until its last job ends, here for over 2 minutes."""
+    chart = s.lab.source / "charts/gha-runner-scale-set-controller"
+    strategy = "--set=flags.updateStrategy=eventual"
+    run("helm", "upgrade", "arc", chart, "-n", CONTROLLER_NAMESPACE, "--reuse-values", strategy)
+    run("kubectl", "-n", CONTROLLER_NAMESPACE, "rollout", "status", CONTROLLER, "--timeout=180s")
+    arc.install(s, minRunners=0)
+    s.until("a listener runs", lambda: arc.running(s, "listener"))
+    s.expect_ready()
+    since = time.time()
+    arc.start_job(s, "sleep 150")
+    arc.install(s, {"containers": [runner(resources={"limits": {"memory": "128Mi"}})]}, minRunners=0)
+    s.until("the listener has gone", lambda: not arc.running(s, "listener"))
+    s.begin()
+    s.let_run(130)
+    require(not arc.running(s, "listener"), "ARC did not wait for the job")
+    s.expect_why("Ready", "Busy for")
+    drain(s, idle=0)
+    s.until("a listener runs again", lambda: arc.running(s, "listener"))
+    require_no_alarm(s, since)
+
+
+@scenario(stage=4, recorded=False, needs=KARPENTER)
+def burst_beside_karpenter(s: Scenario) -> None:
+    """40 jobs come to a pool at zero. Karpenter brings nodes for all, and says so of only a few."""
+    source, program = (os.environ[variable] for variable in KARPENTER)
+    s.kubectl("apply", "--server-side", "-f", Path(source) / "kwok/charts/crds")
+    s.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    s.kubectl("create", "-f", Path(__file__).parent / "inputs/slow-node-pool.yaml")
+    command = [program, "--disable-leader-election", "--metrics-port=18080", "--health-probe-port=18081"]
+    environment = {**os.environ, "SYSTEM_NAMESPACE": "kube-system"}
+    karpenter = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        s.kubectl("wait", "--for=condition=Ready", "nodepool/ci", "--timeout=180s")
+        placement = {"nodeSelector": {"team": "ci"}, "tolerations": [{"key": "ci", "operator": "Exists"}]}
+        arc.install(s, {**placement, "containers": [runner(resources={"requests": {"cpu": "2"}})]}, minRunners=0)
+        s.until("a listener runs", lambda: arc.running(s, "listener"))
+        s.expect_ready()
+        since = time.time()
+        arc.queue(s, "true", 40)
+        s.until("40 pods wait", lambda: sum(not dig(pod, "spec", "nodeName") for pod in s.current("Pod")) == 40)
+        s.begin()
+        s.let_run(180)
+        told = {event["involvedObject"]["name"] for event in s.current("Event") if event["reason"] == "Nominated"}
+        require(told, "Karpenter brings no node")
+        s.notes.append(f"{len(told)} of 40 pods were nominated")
+        s.expect_why("Ready", "No runner yet: 40 jobs")
+        require_no_alarm(s, since)
+    finally:
+        karpenter.kill()

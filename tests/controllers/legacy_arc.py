@@ -5,7 +5,7 @@ from typing import Any
 
 from arc import first_exit, running, state
 from cluster import Change, Json, condition, dig
-from scenario import ABSENT_IMAGE, IMAGE, Scenario, github, mentions, require, scenario
+from scenario import ABSENT_IMAGE, IMAGE, Scenario, github, require, scenario
 
 API = "actions.summerwind.dev/v1alpha1"
 
@@ -84,12 +84,13 @@ def runner_set_stuck(s: Scenario) -> None:
 def exits_over_and_over(s: Scenario) -> None:
     s.begin(first_exit(s, "runner").at)
     s.expect_not_ready("RunnerExitedEarly")
-    s.expect("its last words", "RunnerReport", lambda report: mentions(report.get("status"), "not configured"))
+    s.expect_in_report("what its log means", "the runner is not configured")
     s.let_run(25 if s.recording else 60)
     s.require_stayed_not_ready()
+    s.require_never_copied("hunter2")
 
 
-EXITS_1 = {"image": IMAGE, "command": ["sh", "-c", "sleep 2; echo 'Error: the runner is not configured'; exit 1"]}
+EXITS_1 = {"image": IMAGE, "command": ["sh", "-c", "sleep 2; echo 'Error: Not configured: hunter2'; exit 1"]}
 
 
 @scenario()

@@ -5,6 +5,7 @@ Give a scale set `githubConfigUrl: http://ADDRESS:PORT/acme`. Any token works bu
 Legacy runners register, are listed and are removed, but take no jobs.
 
   POST /mock/jobs?set=NAME&count=N    queue jobs; the body is the shell script that each runs
+  POST /mock/cancel?set=NAME          cancel the jobs that no runner has taken
   POST /mock/fault?path=RE&code=N     answer matching "METHOD /path" with that status; code=0 lifts it
   GET  /mock/state                    registered runners, jobs, and counts of registrations and removals
 """
@@ -29,6 +30,7 @@ Handler = Callable[..., Answer]
 BASE = f"http://{sys.argv[1]}:{sys.argv[2]}"
 SETS, AGENTS = "/actions/_apis/runtime/runnerscalesets", "/actions/_apis/distributedtask/pools/0/agents"
 POLL_SECONDS = 10  # GitHub holds a poll for about 50.
+SILENCE_SECONDS = 40  # GitHub waits for about 10 minutes before it gives up a job whose runner is silent.
 
 changed = threading.Condition()
 ids = itertools.count(1)
@@ -191,7 +193,7 @@ def one_runner(call: "Call", method: str, runner_id: str) -> Answer:
     if method == "GET":
         return (200, runners[int(runner_id)]) if int(runner_id) in runners else refusal(404, "AgentNotFoundException")
     job = job_of(int(runner_id))
-    if job and time.time() - job["seen"] < POLL_SECONDS:
+    if job and time.time() - job["seen"] < SILENCE_SECONDS:
         return refusal(400, "JobStillRunningException")
     if job:
         job["state"] = "lost"
@@ -259,6 +261,15 @@ def queue_jobs(call: "Call") -> Answer:
             }
         )
         announce(jobs[-1], "JobAssigned")
+    return 204, None
+
+
+@route(r"POST /mock/cancel")
+def cancel_jobs(call: "Call") -> Answer:
+    for job in jobs:
+        if job["state"] == "queued" and sets.get(job["set"], {}).get("name") == call.query["set"]:
+            job["state"] = "canceled"
+            announce(job, "JobCompleted")
     return 204, None
 
 

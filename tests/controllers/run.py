@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import importlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -17,7 +18,9 @@ from scenario import GITHUB_PORT, Definition, Lab, Scenario
 
 HERE = Path(__file__).parent
 MODULES = {
-    "arc": ["arc_failures", "arc_cleanup", "arc_healthy", "arc_admission", "arc_protection"],
+    "arc": [
+        f"arc_{name}" for name in ("failures", "outcomes", "history", "cleanup", "healthy", "admission", "protection")
+    ],
     "legacy-arc": ["legacy_arc"],
     "tekton": ["tekton"],
     "kueue": ["kueue", "kueue_admission"],
@@ -64,7 +67,7 @@ def play(lab: Lab, definition: Definition, logs: Path, recordings: Path) -> bool
     lines = (json.dumps(dataclasses.asdict(change)) + "\n" for change in list(scenario.changes))
     (logs / f"{scenario.name}.jsonl").write_text("".join(lines))
     if not scenario.recording:
-        (logs / f"{scenario.name}.why").write_text(scenario.why())
+        (logs / f"{scenario.name}.why").write_text("\n".join([*scenario.answers, scenario.why()]))
     print(f"{'FAILED' if problem else 'ok':6} {scenario.name}: {'; '.join(scenario.notes)}{problem}", flush=True)
     # Its pods would slow down the scenarios that are still running.
     scenario.kubectl("delete", "namespace", scenario.name, "--wait=false", check=False)
@@ -94,6 +97,13 @@ def main() -> None:
     definitions = choose(arguments.system, arguments.scenarios)
     if arguments.check_names:
         return
+
+    for definition in list(definitions):
+        if absent := [variable for variable in definition.needs if not os.environ.get(variable)]:
+            if arguments.scenarios:
+                sys.exit(f"{definition.name} needs {absent[0]}.")
+            print(f"skipped {definition.name}: it needs {absent[0]}")
+            definitions.remove(definition)
 
     resources = ["/api/v1/pods", "/api/v1/events", *(f"/apis/{resource}" for resource in RESOURCES[arguments.system])]
     if arguments.record:

@@ -42,12 +42,16 @@ class Definition:
     last_stage: int
     # False if the controller alone does nothing that is worth a recording.
     recorded: bool
+    # The environment variables that name further programs.
+    needs: tuple[str, ...]
 
 
 def scenario(
-    stage: int = 1, last_stage: int = 0, recorded: bool = True
+    stage: int = 1, last_stage: int = 0, recorded: bool = True, needs: tuple[str, ...] = ()
 ) -> Callable[[Callable[["Scenario"], None]], Definition]:
-    return lambda play: Definition(play.__name__.replace("_", "-"), play, stage, max(stage, last_stage), recorded)
+    return lambda play: Definition(
+        play.__name__.replace("_", "-"), play, stage, max(stage, last_stage), recorded, needs
+    )
 
 
 def github(control: str, body: str | None = None, **query: str | int) -> Any:
@@ -78,6 +82,8 @@ class Scenario:
         # When the fault began. Printed times count from here.
         self.began = time.time()
         self.notes: list[str] = []
+        # What runner-gate answered, for whoever reads the logs.
+        self.answers: list[str] = []
 
     # The cluster and the controller.
 
@@ -173,14 +179,33 @@ class Scenario:
     def events(self, reason: str | None = None) -> list[Json]:
         return [event for event in self.current("Event") if is_ours(event) and reason in (None, event["reason"])]
 
-    def why(self, *arguments: str) -> str:
+    def ask(self, command: str, *arguments: str) -> str:
         assert self.lab.binary
-        return run(self.lab.binary, "why", "-n", self.name, *arguments, check=False)
+        return run(self.lab.binary, command, "-n", self.name, *arguments, check=False)
+
+    def why(self, *arguments: str) -> str:
+        return self.ask("why", *arguments)
+
+    def expect_answer(self, command: str, name: str | None, *parts: str) -> None:
+        arguments = [name] if name else []
+        self.answers.append("")
+
+        def has_parts() -> bool:
+            self.answers[-1] = f"$ runner-gate {' '.join([command, *arguments])}\n{self.ask(command, *arguments)}"
+            return mentions(self.answers[-1].partition("\n")[2], *parts)
+
+        if not self.recording:
+            self.until(f"`{command}` says {parts}", has_parts, every=3)
 
     def expect_why(self, *parts: str, name: str | None = None) -> None:
-        if not self.recording:
-            arguments = [name] if name else []
-            self.until(f"`why` says {parts}", lambda: mentions(self.why(*arguments), *parts), every=3)
+        self.expect_answer("why", name, *parts)
+
+    def expect_in_report(self, what: str, *parts: str) -> None:
+        self.expect(what, "RunnerReport", lambda report: mentions(report.get("status"), *parts))
+
+    def require_never_copied(self, text: str, kinds: tuple[str, ...] = ("RunnerReport", "Event")) -> None:
+        for kind in kinds:
+            require(not mentions([change.object for change in self.history(kind)], text), f"log text is in a {kind}")
 
     def readiness(self, since: float = 0) -> list[Json]:
         """Each `Ready` condition that a report has had."""
