@@ -37,6 +37,14 @@ pub fn list_unread(pass: &mut Pass<'_>) -> HashSet<usize> {
             if is_ours {
                 templates.entry(folder).or_default().push(file);
             }
+        } else if is_ours
+            && file.folder() == folder
+            && !pass.accounted.contains(&file.start)
+            && signs::defines_pool(text)
+            && !inventory.files.is_missing(&folder.join("templates"))
+        {
+            // The templates may be general ones, such as those of an app of apps.
+            templates.entry(folder).or_default();
         }
     }
     let values: ByPath<_> = inventory

@@ -62,7 +62,8 @@ impl Form {
     pub fn is_wanted(self, text: impl FnOnce() -> String) -> bool {
         match self {
             Self::Data | Self::Workflow => true,
-            Self::Template | Self::Declaration | Self::Hidden => signs::defines_pool(&text()),
+            Self::Template | Self::Hidden => signs::defines_pool(&text()),
+            Self::Declaration => signs::declares_pool(&text()),
             Self::Script => signs::installs_pool(&text()),
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::manifest::release::{Release, Tool};
-use crate::manifest::{Node, documents, placeholder};
+use crate::manifest::{Located, Node, documents, placeholder};
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::finding::Finding;
@@ -29,6 +29,20 @@ pub fn faults(release: &Release) -> Vec<Finding> {
         findings.extend(Sink::collect(|at| at.rule(Rule::Label).key("labels").labels(&labels.collect())));
     }
     findings
+}
+
+/// ARC's repository tags its legacy controller `v0.27.6` and so on, which tools that update versions take for the chart's.
+pub fn legacy_version(release: &Release) -> Option<Located> {
+    let written = release.written_version.as_ref()?;
+    let version = written.as_str().filter(|text| text.starts_with("v0.2") && release.version.is_newer)?;
+    let message = format!("{} is a version of legacy ARC, and most likely none of this chart", quote(version));
+    let finding = Finding::new(
+        Rule::ChartRefuses,
+        FieldPath::default(),
+        message,
+        format!("use a version such as {}", release.version),
+    );
+    Some(Located::new(written, finding.into_warning()))
 }
 
 /// The text that a value becomes once the chart has written it without quotes. The error says what it becomes instead.

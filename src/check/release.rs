@@ -96,7 +96,7 @@ impl<'a> Pass<'a> {
             install::faults(release).into_iter().filter(|fault| !faults.iter().any(|other| other.field == fault.field));
         let of_install = of_install.filter(|fault| !validate::is_open(&fault.field, &values.json, placeholder::is_in));
         own.extend(of_install.map(|fault| Located::new(&values.node, fault)));
-        own.extend(release.findings.iter().cloned());
+        own.extend(release.findings.iter().cloned().chain(install::legacy_version(release)));
         let own = self.settings.by_config(own, &validate::ignored(Rendered::KIND, &rendered.object));
         self.report.checked += 1;
         self.report.pools += 1;

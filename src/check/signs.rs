@@ -46,6 +46,13 @@ pub fn defines_pool(text: &str) -> bool {
     code(text).any(|line| sets_url(line) || is_kind(line) || is_chart(line))
 }
 
+/// The same for Terraform and its like, where the chart's name may well be a variable's value.
+pub fn declares_pool(text: &str) -> bool {
+    let is_name = |line: &str| ['"', '\''].iter().any(|quote| line.contains(&format!("{quote}{}{quote}", chart::NAME)));
+    defines_pool(text)
+        || (text.contains(chart::NAME) && code(text).any(|line| is_name(line) && !line.starts_with("name")))
+}
+
 /// Whether a program seems to install a pool with settings of its own. One that only passes files to Helm does not.
 pub fn installs_pool(text: &str) -> bool {
     let sets_value = |line: &str| {
@@ -54,7 +61,8 @@ pub fn installs_pool(text: &str) -> bool {
             || (line.contains("--set") && words.any(|word| chart::is_own_key(word) && word != "githubConfigSecret"))
     };
     let has_chart = text.contains(chart::NAME) && code(text).any(names_chart);
-    (has_chart && code(text).any(sets_value))
+    let is_infrastructure = || ["pulumi", "cdk"].iter().any(|tool| text.contains(tool));
+    (has_chart && (code(text).any(sets_value) || is_infrastructure()))
         || (text.contains("apply") && API_VERSIONS.iter().any(|version| text.contains(version)) && defines_pool(text))
 }
 
@@ -84,6 +92,7 @@ mod tests {
         ] {
             assert!(!defines_pool(text), "{text}");
         }
+        assert!(declares_pool("default = \"gha-runner-scale-set\""));
         let install = "helm install a oci://example.com/gha-runner-scale-set";
         assert!(
             installs_pool(&format!("{install} \\\n --set maxRunners=3"))

@@ -46,6 +46,22 @@ fn a_pool_is_held_against_the_controllers_nearest_to_it() {
 }
 
 #[test]
+fn another_clusters_controller_is_not_the_pools() {
+    let (old, old_pool) = (controller("0.11.0", ""), RELEASE.replace("0.12.1", "0.11.0"));
+    let [first, second] = ["one", "two"].map(|name| old_pool.replace("linux", name));
+    assert_eq!(
+        rules(&[
+            ("a/arc.yaml", &old),
+            ("a/pool.yaml", &first),
+            ("b/arc.yaml", &old),
+            ("b/pool.yaml", &second),
+            ("c/pool.yaml", RELEASE)
+        ]),
+        ""
+    );
+}
+
+#[test]
 fn a_secret_is_only_reported_for_a_contradiction_or_a_near_miss() {
     let pool = RELEASE.replace("Secret: gh", "Secret: github-login");
     let external = |metadata: &str, spec: &str| {
@@ -192,5 +208,7 @@ fn a_releases_own_fields_and_an_objects_own_labels_are_checked() {
     let misplaced = RELEASE.replace("  values:", "  value:") + "  values: {maxRunners: 1}";
     assert!(rules(&[("a.yaml", &misplaced)]).contains("api/unknown-field"));
     assert_eq!(rules(&[("a.yaml", &LEGACY.replace("namespace: ci", "labels: {team: a b}"))]), "api/label!");
+    assert_eq!(rules(&[("a.yaml", &RELEASE.replace("0.12.1", "v0.27.6"))]), "chart/refused");
+    assert_eq!(rules(&[("a.yaml", &RELEASE.replace("Secret: gh", "Secret: github_token"))]), "repo/reference");
     assert_eq!(rules(&[("a.yaml", &format!("{HEAD}labels: {{team: a b}}"))]), "api/label!");
 }

@@ -55,6 +55,16 @@ fn a_pool_that_is_not_judged_is_listed_and_fails_when_strict() {
 }
 
 #[test]
+fn an_umbrella_chart_whose_values_are_elsewhere_is_unread() {
+    let application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {source: {path: pool, helm: {valueFiles: [$other/a/b.yaml]}}}";
+    let run = check_folder(&[
+        ("app.yaml", application),
+        ("pool/Chart.yaml", "name: pool\ndependencies: [{name: gha-runner-scale-set}]"),
+    ]);
+    assert_eq!((run.places(), run.unread()), (Vec::new(), vec!["app.yaml".to_owned()]));
+}
+
+#[test]
 fn every_output_names_what_is_unread() {
     let dir = folder(&[("main.tf", TERRAFORM)]);
     assert!(
@@ -128,6 +138,25 @@ fn render_runs_the_repositorys_chart_and_finds_the_users_line() {
     dir.write("chart/templates/broken.yaml", "{{ fail \"no\" }}");
     let failed = render(&dir);
     assert!(failed.unread().len() == 2 && failed.err.contains("helm failed: Error"), "{}", failed.err);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn render_runs_a_general_chart_with_the_values_that_an_application_gives_it() {
+    let pool: String = RUNNERS.lines().flat_map(|line| ["  ", line, "\n"]).collect();
+    let dir = folder(&[
+        ("chart/Chart.yaml", "apiVersion: v2\nname: raw\nversion: 1.0.0"),
+        ("chart/templates/all.yaml", "{{ toYaml .Values.object }}"),
+        ("chart/prod.yaml", &format!("object:\n{pool}")),
+        (
+            "app.yaml",
+            "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {source: {path: chart, helm: {valueFiles: [prod.yaml]}}}",
+        ),
+    ]);
+    assert_eq!(run_in(&dir, "check . -o json", "").unread(), ["chart/prod.yaml"]);
+    let run = render(&dir);
+    assert_eq!(run.places(), ["chart/prod.yaml:17 api/unknown-field", "chart/prod.yaml:20 api/volume-mount!"]);
+    assert_eq!(run.unread(), [""; 0]);
 }
 
 #[test]

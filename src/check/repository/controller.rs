@@ -19,13 +19,18 @@ const CANDIDATES: usize = 30;
 pub fn check<'p, 'a>(contents: &Contents<'_>, pools: &'p [Pool<'a>]) -> Vec<(&'p Pool<'a>, Located)> {
     let all: ByPath<&Controller> =
         contents.releases.controllers.iter().map(|one| (one.installer.file.path.as_path(), one)).collect();
+    let pools_by_path: ByPath<()> =
+        pools.iter().filter(|pool| pool.is_scale_set()).map(|pool| (pool.file.path.as_path(), ())).collect();
     let bindings = contents.overlays.variants.iter().filter(|one| one.kind() == "RoleBinding" && one.doubt.is_none());
     let bindings =
         bindings.map(|one| ((contents.inventory.items[one.item].file.start, one.name()), &one.root)).collect();
     let mut findings = Vec::new();
     for pool in pools.iter().filter(|pool| pool.is_scale_set()) {
         let nearest: Vec<&Controller> = all.nearest(&pool.file.path).copied().take(CANDIDATES + 1).collect();
-        if (1..=CANDIDATES).contains(&nearest.len()) {
+        // Where each cluster keeps its controller with its pools, a pool that is far from all of them has its own elsewhere.
+        let has_nearer_pools =
+            |one: &&Controller| pools_by_path.shared(&one.installer.file.path) != all.shared(&pool.file.path);
+        if (1..=CANDIDATES).contains(&nearest.len()) && (nearest.len() == 1 || !nearest.iter().all(has_nearer_pools)) {
             let account = granted_account(pool, &bindings).and_then(|(root, field)| account(root, &field, &nearest));
             let found = [version(pool, &nearest), account, watched_namespace(pool, &nearest)];
             findings.extend(found.into_iter().flatten().map(|located| (pool, located)));

@@ -15,6 +15,7 @@ use crate::manifest::{ByPath, Located, Node, placeholder};
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Step};
 use crate::model::finding::Finding;
+use crate::model::pod::Syntax;
 use crate::model::text::{self, quote};
 
 /// The keys that name an object, and those whose `name` does.
@@ -43,6 +44,12 @@ struct Reference<'a> {
     field: FieldPath,
     /// For an entry of a HelmRelease's `valuesFrom`: that release, and the key that it reads.
     for_values: Option<(&'a Variant, &'a str)>,
+}
+
+impl Reference<'_> {
+    fn is_for_credentials(&self) -> bool {
+        self.field.0.last() == Some(&Step::Key("githubConfigSecret".to_owned()))
+    }
 }
 
 /// What is wrong with a reference, and the fix.
@@ -98,6 +105,16 @@ pub fn check<'p, 'a>(contents: &Contents<'_>, pools: &'p [Pool<'a>]) -> Vec<(&'p
 
 impl Repository<'_> {
     fn fault(&self, reference: &Reference<'_>, pool: &Pool<'_>) -> Option<Fault> {
+        // Anything longer or stranger may be a credential, which must not be repeated.
+        let is_word = reference.name.len() < 64 && Syntax::DataKey.accepts(reference.name);
+        if reference.is_for_credentials() && !Syntax::DnsSubdomain.accepts(reference.name) {
+            return is_word.then(|| {
+                (
+                    "cannot exist, since that is no valid name".to_owned(),
+                    "name a Secret, in lowercase letters, digits and '-'".to_owned(),
+                )
+            });
+        }
         let site = Site {
             namespace: reference.for_values.map_or(&pool.namespace, |(release, _)| release.namespace()),
             ..pool.site()
@@ -165,9 +182,8 @@ impl Repository<'_> {
         if nearby.iter().any(|one| placeholder::is_in(&one.name)) {
             return None;
         }
-        let is_for_credentials = reference.field.0.last() == Some(&Step::Key("githubConfigSecret".to_owned()));
         let is_meant = |one: &&&Provided| {
-            let has_credentials = is_for_credentials
+            let has_credentials = reference.is_for_credentials()
                 && is_together(one, pool)
                 && (one.has_key("github_token") || one.has_key("github_app_id"));
             let is_own_account = one.kind == "ServiceAccount"

@@ -49,6 +49,8 @@ pub fn check<'p>(
     remotes: &[String],
 ) -> Vec<(Identity, Located)> {
     let Some(by_label) = serving(pools, remotes).filter(|_| !workflows.is_empty()) else { return Vec::new() };
+    let known: BTreeSet<&str> = by_label.keys().map(String::as_str).filter(|label| !IMPLICIT.contains(label)).collect();
+    let names: Vec<&str> = known.into_iter().take(CANDIDATES).collect();
     let mut findings = Vec::new();
     for (file, root) in workflows.iter().filter_map(|file| Some((file, files.root(file)?))) {
         // YAML 1.1 reads the key `on` as true. A workflow that is only called runs in its caller's repository.
@@ -60,7 +62,7 @@ pub fn check<'p>(
         }
         let identity = Identity::new("workflow", "", &file.path.file_name().unwrap_or_default().to_string_lossy());
         for job in root.entries_at("jobs") {
-            let found = judge(&job.value, &FieldPath::parse("jobs").key(&job.key), &by_label);
+            let found = judge(&job.value, &FieldPath::parse("jobs").key(&job.key), &by_label, &names);
             let found =
                 found.filter(|finding| finding.rule != Rule::RunsOn || !makes_own_pool(file.source.text(), &job.value));
             findings.extend(found.map(|finding| (identity.clone(), Located::new(&root, finding))));
@@ -148,7 +150,8 @@ fn labels(pool: &Pool<'_>) -> Option<BTreeSet<String>> {
     labels.into_iter().map(|label| (!placeholder::is_in(label)).then(|| label.to_lowercase())).collect()
 }
 
-fn judge(job: &Node, at: &FieldPath, by_label: &ByLabel<'_>) -> Option<Finding> {
+/// `names` are the labels to suggest.
+fn judge(job: &Node, at: &FieldPath, by_label: &ByLabel<'_>, names: &[&str]) -> Option<Finding> {
     let (written, field) = (job.get("runs-on")?, at.key("runs-on"));
     let list =
         if written.is_map() { written.get("labels").filter(|_| written.get("group").is_none())? } else { written };
@@ -170,8 +173,6 @@ fn judge(job: &Node, at: &FieldPath, by_label: &ByLabel<'_>) -> Option<Finding> 
     if labels.iter().any(is_elsewhere) {
         return None;
     }
-    let known: BTreeSet<&str> = by_label.keys().map(String::as_str).filter(|label| !IMPLICIT.contains(label)).collect();
-    let names: Vec<&str> = known.into_iter().take(CANDIDATES).collect();
     let part = labels.iter().find(|label| by_label.get(*label).is_some_and(|pools| pools[0].0.is_scale_set()));
     let fix = match (part, wanted.iter().find_map(|label| text::nearest(label, names.iter().copied()))) {
         (Some(name), _) => format!("write {} alone; a scale set has only its name and its scaleSetLabels", quote(name)),

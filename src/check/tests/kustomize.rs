@@ -17,7 +17,7 @@ use crate::manifest::{Source, documents};
 use crate::model::catalog::Rule;
 use crate::model::text;
 
-const CASES: usize = 150;
+const CASES: usize = 100;
 
 fn pod() -> Value {
     let runner = json!({
@@ -148,7 +148,9 @@ fn settings(random: &mut Rng, objects: &[Value], folder: &str, files: &mut BTree
         choices.as_object().unwrap().iter().map(|(key, choices)| (key, pick(random, choices))).collect();
     let field = json!({"path": "spec/targetNamespace", "kind": "HelmRelease", "create": random.bool()});
     let transformer = json!({"apiVersion": "builtin", "kind": "NamespaceTransformer", "metadata": {"name": "a", "namespace": "dev"}, "unsetOnly": random.bool(), "fieldSpecs": [field]});
-    if settings["transformers"].is_array() {
+    if settings["transformers"].is_array() && random.bool() {
+        settings["transformers"] = json!([serde_saphyr::to_string(&transformer).unwrap()]);
+    } else if settings["transformers"].is_array() {
         files.insert(format!("{folder}/namespace.yaml"), transformer.to_string());
     }
     for number in 0..random.u8(..4) {

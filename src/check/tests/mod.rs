@@ -1,5 +1,6 @@
-//! Comparisons with the tools that `check` models.
+//! `check` beside the tools that it models, and beside a cluster's answers.
 
+mod cluster;
 mod helm;
 mod kustomize;
 

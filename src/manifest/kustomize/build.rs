@@ -154,20 +154,7 @@ impl<'a> Builder<'a> {
         self.patcher.apply(files, folder, root, &["patchesJson6902"], gathered);
         transform::images(root, &mut gathered.objects);
         replacements::apply(files, folder, root, &mut self.patcher, gathered);
-        let mut transformers = Gathered::default();
-        for (path, _) in listed(folder, root, &["transformers"]) {
-            self.resource(&path, &mut transformers);
-        }
-        let is_known = |one: &Variant| {
-            one.kind() == "NamespaceTransformer"
-                && one.doubt.is_none()
-                && one.root.text("apiVersion") == Some("builtin")
-        };
-        if transformers.is_open || transformers.has_others || !transformers.objects.iter().all(is_known) {
-            gathered.doubt_all("its kustomization has transformers, which are not modelled");
-        } else {
-            transformers.objects.iter().for_each(|one| transform::by_namespace_transformer(&one.root, gathered));
-        }
+        self.transformers(folder, root, gathered);
         if let Some(key) = ["vars", "crds"].iter().find(|key| !root.list_at(key).is_empty()) {
             gathered.doubt_all(&format!("its kustomization has {key}, which are not modelled"));
         }
@@ -178,6 +165,27 @@ impl<'a> Builder<'a> {
         };
         if !listed(folder, root, &["configurations"]).iter().all(is_modelled) {
             gathered.doubt_all("its kustomization has configurations, which are not modelled");
+        }
+    }
+
+    /// An entry of `transformers` is a file, a folder that builds them, or their text.
+    fn transformers(&mut self, folder: &Path, root: &Node, gathered: &mut Gathered) {
+        for (path, entry) in listed(folder, root, &["transformers"]) {
+            let transformers: Option<Vec<Node>> = if entry.as_str().is_some_and(|text| text.contains('\n')) {
+                self.inventory.files.parse_string(entry).documents.into_iter().map(Result::ok).collect()
+            } else {
+                let mut built = Gathered::default();
+                self.resource(&path, &mut built);
+                let roots = built.objects.into_iter().map(|one| one.doubt.is_none().then_some(one.root));
+                if built.is_open || built.has_others { None } else { roots.collect() }
+            };
+            let is_known = |one: &Node| {
+                one.text("kind") == Some("NamespaceTransformer") && one.text("apiVersion") == Some("builtin")
+            };
+            match transformers.filter(|all| all.iter().all(is_known)) {
+                Some(all) => all.iter().for_each(|one| transform::by_namespace_transformer(one, gathered)),
+                None => gathered.doubt_all("its kustomization has transformers, which are not modelled"),
+            }
         }
     }
 

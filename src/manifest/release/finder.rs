@@ -42,7 +42,10 @@ impl Finder<'_> {
             self.found.experimental.push(installer.clone());
             return self.found.used.extend(layers.used);
         }
-        let scale_sets = chart.scale_sets(&layers.values);
+        let mut scale_sets = chart.scale_sets(&layers.values);
+        if scale_sets.is_empty() && installer.tool != Tool::Unknown {
+            scale_sets = chart.without_values(&layers.values.span);
+        }
         if scale_sets.is_empty() {
             return;
         }

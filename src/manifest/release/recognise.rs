@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::found::Extent;
 use crate::manifest::files::{File, Files};
-use crate::manifest::{Located, Node, fields};
+use crate::manifest::{Located, Node, Span, fields};
 use crate::model::annotations::RUNNER;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
@@ -123,6 +123,21 @@ impl Chart {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// The scale sets that an umbrella chart installs even if no values for them are found.
+    pub fn without_values(&self, heading: &Span) -> Vec<ScaleSet<'_>> {
+        let Self::Umbrella(umbrella) = self else { return Vec::new() };
+        let required = umbrella.scale_sets.iter().filter(|one| !one.is_optional);
+        let values = Node::map(heading, Vec::new());
+        required
+            .map(|one| ScaleSet {
+                values: values.clone(),
+                key: Some(&one.key),
+                version: one.version.as_ref(),
+                extent: Extent::Whole,
+            })
+            .collect()
     }
 
     pub fn scale_sets<'a>(&'a self, values: &'a Node) -> Vec<ScaleSet<'a>> {
