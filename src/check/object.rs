@@ -104,7 +104,8 @@ impl Pass<'_> {
         self.hook_template(&mut found, &subject);
         let located = found.into_iter().map(|finding| Located::new(&object.root, finding)).collect();
         let own = fields::check(&object).into_iter().map(|(finding, span)| Located::at(&object.root, finding, span));
-        let of_metadata = if kind == Kind::Pod { Vec::new() } else { own_metadata(&object.root) };
+        let of_metadata =
+            if kind == Kind::Pod || variant.is_lone_patch { Vec::new() } else { own_metadata(&object.root) };
         let own = own.chain(of_metadata).chain(variant.findings.clone()).collect();
         let mut all = validate::joined(located, self.settings.by_config(own, &validate::ignored(kind, &json)));
         for located in all
@@ -221,7 +222,13 @@ pub fn own_metadata(root: &Node) -> Vec<Located> {
             }
         }
     });
-    findings.into_iter().map(|finding| Located::new(root, finding)).collect()
+    // A word in capitals, such as `POOL_NAME`, is most often one that a script replaces.
+    let located = findings.into_iter().map(|finding| {
+        let written = root.find(&finding.field).and_then(Node::as_str).unwrap_or_default();
+        let may_be_replaced = written.as_bytes().windows(3).any(|letters| letters.iter().all(u8::is_ascii_uppercase));
+        Located::new(root, if may_be_replaced { finding.into_warning() } else { finding })
+    });
+    located.collect()
 }
 
 fn is_template(value: &str) -> bool {

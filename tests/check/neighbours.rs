@@ -208,6 +208,7 @@ fn a_releases_own_fields_and_an_objects_own_labels_are_checked() {
     let misplaced = RELEASE.replace("  values:", "  value:") + "  values: {maxRunners: 1}";
     assert!(rules(&[("a.yaml", &misplaced)]).contains("api/unknown-field"));
     assert_eq!(rules(&[("a.yaml", &LEGACY.replace("namespace: ci", "labels: {team: a b}"))]), "api/label!");
+    assert_eq!(rules(&[("a.yaml", &LEGACY.replace("small", "POOL_NAME"))]), "api/name");
     assert_eq!(rules(&[("a.yaml", &RELEASE.replace("0.12.1", "v0.27.6"))]), "chart/refused");
     assert_eq!(rules(&[("a.yaml", &RELEASE.replace("Secret: gh", "Secret: github_token"))]), "repo/reference");
     assert_eq!(rules(&[("a.yaml", &format!("{HEAD}labels: {{team: a b}}"))]), "api/label!");

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::check::rendering::{Command, Rendering};
 use crate::check::report::Report;
+use crate::manifest::secrets;
 use crate::model::text;
 use crate::yaml::limits::MAX_BYTES;
 
@@ -81,6 +82,7 @@ fn output(mut program: process::Command, input: &str, timeout: Duration) -> Resu
                 .lines()
                 .find(|line| line.to_ascii_lowercase().starts_with("err"))
                 .or(complaint.lines().next());
+            let line = line.filter(|line| !secrets::is_in_line(line) && !line.contains("kind: Secret"));
             Err(format!("failed: {}", line.map_or_else(|| status.to_string(), |line| text::excerpt(line, 300))))
         }
         _ => Err(format!("did not end within {} seconds", timeout.as_secs())),
@@ -115,5 +117,6 @@ mod tests {
         assert_eq!(shell("exec sleep 600", Duration::from_millis(20)), Err("did not end within 0 seconds".to_owned()));
         let failure = shell("echo 'WARNING: a\nError: b\nsecret: c' >&2; exit 1", TIMEOUT);
         assert_eq!(failure, Err("failed: Error: b".to_owned()));
+        assert_eq!(shell("echo 'Error: [token: a]' >&2; exit 1", TIMEOUT), Err("failed: exit status: 1".to_owned()));
     }
 }
