@@ -12,7 +12,7 @@ use crate::model::text;
 pub const HELP: &str =
     "Examples:\n  runner-gate rules\n  runner-gate rules node/\n  runner-gate rules api/volume-mount";
 
-const FAMILIES: [(&str, &str); 6] = [
+const FAMILIES: [(&str, &str); 7] = [
     ("api", "kube-apiserver would refuse the pod."),
     ("node", "The API server accepts the pod, and the node cannot start it."),
     ("runner", "The pod starts, but cannot work as a runner."),
@@ -21,6 +21,7 @@ const FAMILIES: [(&str, &str); 6] = [
         "This cluster would refuse the pod, or lacks something that it names. Needs `serve` or `check --cluster`.",
     ),
     ("chart", "ARC's `gha-runner-scale-set` chart refuses or drops a value. Only `check` sees values."),
+    ("repo", "The pool contradicts the rest of its repository. Only `check` sees that."),
     ("registry", "The image's registry shows that the container cannot start. Needs `check --registry`."),
 ];
 
@@ -50,7 +51,7 @@ metadata:
 
 #[derive(Args)]
 pub struct RulesArgs {
-    /// A rule to explain, or a family to list: api, node, runner, cluster, chart or registry
+    /// A rule to explain, or a family to list: api, node, runner, cluster, chart, repo or registry
     id: Option<String>,
     /// Print docs/rules.md
     #[arg(long, hide = true, conflicts_with = "id")]
