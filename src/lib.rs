@@ -20,6 +20,7 @@ mod reconcile;
 mod rules;
 mod store;
 mod systems;
+mod trial;
 mod webhook;
 mod yaml;
 

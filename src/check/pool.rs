@@ -37,15 +37,12 @@ pub struct Pool<'a> {
 }
 
 /// A scale set that the inputs define.
-#[allow(dead_code, reason = "for the command try")]
 pub struct ScaleSet {
     pub name: String,
     /// Empty if it is not known.
     pub namespace: String,
     pub file: String,
     pub object: Value,
-    /// The kinds and names of the objects that the chart creates for it.
-    pub creates: Vec<(&'static str, String)>,
     /// All of its definition was read, and no placeholder is left.
     pub is_whole: bool,
 }

@@ -33,7 +33,6 @@ pub fn scale_sets(inputs: &Inputs, settings: &Settings, outside: &dyn Outside) -
             namespace: pool.namespace.clone(),
             file: pool.file.name.clone(),
             object: pool.object().clone(),
-            creates: pool.rendered.creates.clone(),
             is_whole: pool.is_whole,
         }));
     });

@@ -12,6 +12,7 @@ mod rules;
 mod serve;
 mod supervisor;
 mod times;
+mod try_pool;
 mod why;
 
 use std::process::ExitCode;
@@ -45,6 +46,9 @@ enum Command {
     /// Give the webhook's verdict on manifests, with no server
     #[command(after_help = check::HELP)]
     Check(check::CheckArgs),
+    /// Start one real pod of a scale set's template, and say whether a runner can start in it
+    #[command(after_help = try_pool::HELP)]
+    Try(try_pool::TryArgs),
     /// Say why jobs wait or died, for a pool, a runner or a run; reads the cluster and changes nothing
     #[command(
         after_help = "Examples:\n  runner-gate why -A\n  runner-gate why linux-x64 -n runners\n  runner-gate why https://github.com/acme/shop/actions/runs/9121"
@@ -101,6 +105,7 @@ pub fn run() -> ExitCode {
         Command::Dev(args) => block_on(serve::dev(args)),
         Command::Serve(args) => block_on(serve::serve(args)),
         Command::Check(args) => block_on(check::run(args)),
+        Command::Try(args) => block_on(try_pool::run(args)),
         Command::Rules(args) => rules::run(&args),
         Command::Completions { shell } => completions(shell),
         Command::Why(args) => block_on(why::run(args)),

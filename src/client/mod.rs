@@ -11,6 +11,7 @@ mod lookups;
 mod namespaces;
 mod object;
 pub mod reachability;
+mod trials;
 mod watch;
 
 pub use api::{Api, Error, Target};

@@ -20,6 +20,7 @@ mod removal;
 mod reports;
 pub mod retirement;
 pub mod sources;
+mod trials;
 mod work_queue;
 
 use std::sync::Arc;

@@ -14,6 +14,7 @@ use super::executor::Executor;
 use super::informers::{Informers, Update};
 use super::lease::Term;
 use super::pools::{PoolEntry, Pools};
+use super::trials::Trials;
 use super::work_queue::WorkQueue;
 use super::{Context, gauges, sources};
 use crate::client::Api;
@@ -49,6 +50,7 @@ pub struct Controller {
     pools: Pools,
     queue: WorkQueue,
     executor: Executor,
+    trials: Trials,
     phase: Phase,
     leads: bool,
     /// When the last leader was last heard of, and since when this replica has been watching. Nothing saw what lay between.
@@ -72,6 +74,7 @@ impl Controller {
             pools: HashMap::new(),
             queue: WorkQueue::default(),
             executor: Executor::new(Arc::clone(&context)),
+            trials: Trials::new(&context, false),
             phase: Phase::ReadingOwners,
             leads: false,
             last_led: None,
@@ -94,6 +97,12 @@ impl Controller {
                     let now = context.api.now();
                     let pool = controller.executor.finish(ended, &mut controller.cache, &mut controller.pools, now);
                     controller.enqueue(pool, now);
+                }
+                Some((key, outcome)) = controller.trials.next_outcome() => {
+                    if let Some(entry) = controller.pools.get_mut(&key) {
+                        entry.state.record_trial(outcome);
+                    }
+                    controller.enqueue(key, context.api.now());
                 }
                 Ok(()) = terms.changed() => controller.change_term(*terms.borrow_and_update()),
                 Ok(()) = coverage_changes.changed() => {
@@ -159,6 +168,7 @@ impl Controller {
         (self.leads, self.everything_changed) = (term.is_some(), true);
         self.last_led = term.and_then(|term| term.last_renewal);
         self.executor = Executor::new(Arc::clone(&self.context));
+        self.trials = Trials::new(&self.context, self.leads);
         for (key, entry) in &mut self.pools {
             entry.state.stand_down();
             gauges::forget(&self.context.metrics, key);
@@ -257,6 +267,7 @@ impl Controller {
         entry.is_contested = self.leads && entry.state.rival().is_some();
         if self.leads {
             gauges::export(&self.context.metrics, &plan, &entry.state, now);
+            self.trials.ask(&key, snapshot.pool.object.as_ref().zip(plan.trial));
         }
         let rest = (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
         entry.rests_until = after(now, rest.try_into().unwrap_or_default());
@@ -274,6 +285,7 @@ impl Controller {
         self.pools.remove(key);
         gauges::forget(&self.context.metrics, key);
         self.executor.queue.forget(key);
+        self.trials.ask(key, None);
         self.cache.store.expire(key, Timestamp::MAX);
     }
 }

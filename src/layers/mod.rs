@@ -5,7 +5,7 @@ mod cycles;
 use std::path::{Path, PathBuf};
 
 /// Each module, and those that it may import. The three flows share the lower floors, and never import each other.
-const MAY_IMPORT: [(&str, &str); 16] = [
+const MAY_IMPORT: [(&str, &str); 17] = [
     ("model", ""),
     ("yaml", "model"),
     ("config", "model yaml"),
@@ -19,12 +19,13 @@ const MAY_IMPORT: [(&str, &str); 16] = [
     ("metrics", "model"),
     ("client", "model config metrics"),
     ("lookup", "model config metrics client rules admission"),
+    ("trial", "model config client systems store reconcile"),
     ("webhook", "model config metrics client systems admission lookup"),
     // It has templates judged as admission judges them, so that there is one verdict.
-    ("controller", "model config metrics client systems store reconcile admission lookup"),
+    ("controller", "model config metrics client systems store reconcile admission lookup trial"),
     (
         "cli",
-        "model yaml config metrics client systems rules admission manifest check reconcile lookup webhook controller",
+        "model yaml config metrics client systems rules admission manifest check reconcile lookup trial webhook controller",
     ),
 ];
 const PURE: [&str; 10] =

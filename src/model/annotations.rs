@@ -12,13 +12,15 @@ pub const DRY_RUN: &str = "runner-gate.io/dry-run";
 pub const TRIAL: &str = "runner-gate.io/trial";
 pub const PROTECT_JOBS: &str = "runner-gate.io/protect-jobs";
 pub const KEEP_LOG_TEXT: &str = "runner-gate.io/keep-log-text";
+/// This label marks the pod of a trial, and says who made it: `try` or `watcher`.
+pub const TRIAL_BY: &str = "runner-gate.io/trial-by";
 /// With the value `true`, this label marks the pods whose job is protected.
 pub const BUSY: &str = "runner-gate.io/busy";
 
 /// The labels and annotations that users write or select by.
 #[cfg(test)]
 pub const PUBLIC: &[&str] =
-    &[RUNNER_LABEL, IGNORE, CONTAINER, RESTART_POLICY, CLEANUP, TRIAL, PROTECT_JOBS, KEEP_LOG_TEXT, BUSY];
+    &[RUNNER_LABEL, IGNORE, CONTAINER, RESTART_POLICY, CLEANUP, TRIAL, TRIAL_BY, PROTECT_JOBS, KEEP_LOG_TEXT, BUSY];
 
 /// The container that is the runner, unless [`CONTAINER`] names another.
 pub const RUNNER: &str = "runner";

@@ -10,6 +10,7 @@ mod kubeconfig;
 mod namespaces;
 mod permissions;
 mod scale_sets;
+mod trials;
 mod valid_pools;
 mod variations;
 mod watcher;

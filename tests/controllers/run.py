@@ -19,7 +19,8 @@ from scenario import GITHUB_PORT, Definition, Lab, Scenario
 HERE = Path(__file__).parent
 MODULES = {
     "arc": [
-        f"arc_{name}" for name in ("failures", "outcomes", "history", "cleanup", "healthy", "admission", "protection")
+        f"arc_{name}"
+        for name in ("failures", "outcomes", "history", "cleanup", "healthy", "admission", "protection", "trials")
     ],
     "legacy-arc": ["legacy_arc"],
     "tekton": ["tekton"],

@@ -109,7 +109,6 @@ fn parse_glob(text: &str) -> Result<Pattern, glob::PatternError> {
 }
 
 /// The scale sets that these files, folders and layers of values define, as `check` reads them. No cluster is asked.
-#[allow(dead_code, reason = "for the command try")]
 pub fn scale_sets(
     files: &[PathBuf],
     values: &[PathBuf],
