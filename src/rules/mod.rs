@@ -3,6 +3,7 @@
 pub mod annotations;
 mod api;
 mod at;
+mod containers;
 mod gated;
 mod node;
 pub mod node_fit;
@@ -14,9 +15,10 @@ pub mod testing;
 mod versions;
 
 pub use at::{At, Sink};
+pub(super) use containers::each_container;
 pub use gated::{container_restart_policies, dropped_fields, gated_fields};
 
-use crate::model::pod::{Container, Pod, PodSpec};
+use crate::model::pod::Pod;
 
 /// What kube-apiserver would refuse.
 pub fn api(at: At<'_>, pod: &Pod) {
@@ -27,10 +29,4 @@ pub fn api(at: At<'_>, pod: &Pod) {
 pub fn node(at: At<'_>, pod: &Pod) {
     node::check(at.key("spec"), &pod.spec);
     node::labels::check(at, pod);
-}
-
-/// Visits regular and init containers alike. `at` is the pod's `spec`.
-fn each_container<'p>(at: At<'_>, spec: &'p PodSpec, mut visit: impl FnMut(At<'_>, &'p Container)) {
-    at.each("containers", &spec.containers, &mut visit);
-    at.each("initContainers", &spec.init_containers, &mut visit);
 }

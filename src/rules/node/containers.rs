@@ -15,7 +15,7 @@ pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
             at.rule(Rule::EmptyCommand).key("command").index(0).report("is empty", "name the program to run");
         }
         if linux {
-            super::absolute(at.key("workingDir").rule(Rule::WorkingDir), &container.working_dir);
+            super::volumes::absolute(at.key("workingDir").rule(Rule::WorkingDir), &container.working_dir);
             termination_message(
                 at.key("terminationMessagePath").rule(Rule::MountPath),
                 &container.termination_message_path,

@@ -17,7 +17,6 @@ use ahash::HashSet;
 use super::{At, each_container};
 use crate::model::catalog::Rule;
 use crate::model::pod::{Files, PodSpec, ResourceFieldRef};
-use crate::model::text::quote;
 
 pub fn check(at: At<'_>, spec: &PodSpec) {
     // Windows nodes have other users and paths. A pod need not declare its system to run on one.
@@ -32,13 +31,6 @@ pub fn check(at: At<'_>, spec: &PodSpec) {
     if linux {
         security::check(at, spec);
         host_name(at.rule(Rule::HostName), spec);
-    }
-}
-
-/// Reports a relative `path`, unless it looks like one for Windows.
-fn absolute(at: At<'_>, path: &str) {
-    if !path.is_empty() && !path.starts_with('/') && !path.contains([':', '\\']) {
-        at.report(format!("{} is not absolute", quote(path)), "start it with '/'");
     }
 }
 

@@ -41,7 +41,7 @@ pub fn check(at: At<'_>, spec: &PodSpec, linux: bool) {
             medium(at.key("medium"), dir, || *huge_pages);
         });
         at.rule(Rule::MountPath).some("hostPath", volume.host_path.as_ref().filter(|_| linux), |at, host| {
-            super::absolute(at.key("path"), &host.path);
+            absolute(at.key("path"), &host.path);
         });
         if has_folders {
             files(at.rule(Rule::FilePath), volume);
@@ -181,4 +181,11 @@ fn each_file<'p>(at: At<'_>, volume: &'p Volume, visit: &mut dyn FnMut(At<'_>, &
             at.some("serviceAccountToken", token, |at, token| visit(at.key("path"), &token.path));
         });
     });
+}
+
+/// Reports a relative `path`, unless it looks like one for Windows.
+pub fn absolute(at: At<'_>, path: &str) {
+    if !path.is_empty() && !path.starts_with('/') && !path.contains([':', '\\']) {
+        at.report(format!("{} is not absolute", quote(path)), "start it with '/'");
+    }
 }

@@ -1,6 +1,6 @@
 //! A `DOCKER_HOST` at which no dockerd listens. Its value stays out of the messages.
 
-use super::Runner;
+use super::runner_container::Runner;
 use crate::model::catalog::Rule;
 use crate::model::pod::{Container, Mount, Volume};
 

@@ -1,6 +1,6 @@
 //! Follows `ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE` through its mount to a key of a ConfigMap.
 
-use super::runner_of;
+use super::runner_container::runner_of;
 use crate::model::catalog::Rule;
 use crate::model::field::FieldPath;
 use crate::model::lookup::{self, Lookups, Presence};

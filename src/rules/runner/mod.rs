@@ -3,14 +3,16 @@
 mod docker;
 mod externals;
 mod hook_file;
+mod runner_container;
 mod stock_image;
 
 pub use hook_file::{HookFile, hook_file};
 
+use self::runner_container::{Runner, runner_of};
 use super::At;
-use crate::model::annotations::{CONTAINER, RUNNER};
+use crate::model::annotations::RUNNER;
 use crate::model::catalog::Rule;
-use crate::model::pod::{Container, Pod, PodSpec, RestartPolicy, image};
+use crate::model::pod::{Pod, PodSpec, RestartPolicy, image};
 use crate::model::text::quote;
 
 /// Env entries that ARC appends to a scale set's runner container.
@@ -45,12 +47,6 @@ pub fn reserved_env(at: At<'_>, spec: &PodSpec) {
     });
 }
 
-/// The container that is the runner, and its position.
-fn runner_of(pod: &Pod) -> Option<(usize, &Container)> {
-    let name = pod.metadata.annotation(CONTAINER).unwrap_or(RUNNER);
-    pod.spec.containers.iter().enumerate().find(|(_, container)| container.name == name)
-}
-
 /// What keeps the runner's own container from working.
 pub fn container(at: At<'_>, pod: &Pod) {
     let Some((index, container)) = runner_of(pod) else { return };
@@ -62,21 +58,6 @@ pub fn container(at: At<'_>, pod: &Pod) {
     }
     externals::check(at, &pod.spec);
     docker::check(&runner, is_stock && stock_image::runs_stock_script(container));
-}
-
-/// The runner container in its pod.
-struct Runner<'a> {
-    spec_at: At<'a>,
-    at: At<'a>,
-    spec: &'a PodSpec,
-    container: &'a Container,
-}
-
-impl Runner<'_> {
-    /// The pod's other containers that mount this volume, and so may fill it.
-    fn sharing<'s>(&'s self, volume: &'s str) -> impl Iterator<Item = &'s Container> {
-        self.spec.all_containers().filter(move |other| !std::ptr::eq(*other, self.container) && other.mounts(volume))
-    }
 }
 
 pub fn restart_policy(at: At<'_>, spec: &PodSpec, wanted: RestartPolicy) {

@@ -1,6 +1,6 @@
 //! What stops GitHub's own runner image, by its Dockerfile, its start-up scripts and the container hooks that it ships.
 
-use super::Runner;
+use super::runner_container::Runner;
 use crate::model::catalog::Rule;
 use crate::model::pod::{Container, Volume, image, path};
 use crate::model::text::quote;

@@ -1,18 +1,18 @@
 //! Tekton: the parts of pods that its runs and tasks hold.
 
+mod partial;
 mod steps;
 
 use serde_json::{Value, json};
 
+use self::partial::partial;
 use self::steps::Surroundings;
 use super::Tekton;
-use crate::model::annotations::IGNORE;
 use crate::model::field::FieldPath;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::pod::Metadata;
-use crate::model::text;
-use crate::systems::{Admission, Object, Role, Template};
+use crate::systems::{Admission, Object, Template};
 
 /// The fields of a `podTemplate` that become fields of the pod. `env` goes to every step.
 const POD_FIELDS: &[&str] = &[
@@ -62,18 +62,6 @@ impl Admission for Tekton {
             .collect();
         templates.extend(steps::templates(object, &surroundings));
         templates
-    }
-}
-
-/// A part of a pod, with this `spec`.
-fn partial(spec: Value, run: &Metadata) -> Template {
-    // A run's annotations reach its pods, so that is where ours go.
-    let ours = run.annotation(IGNORE).map(|rules| (IGNORE, text::cut(rules, 4096)));
-    let metadata = json!({"annotations": Value::from_iter(ours)});
-    Template {
-        triable: false,
-        has_variables: true,
-        ..Template::new(metadata, spec, &FieldPath::default(), Role::Managed)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::partial;
+use super::partial::partial;
 use crate::model::catalog::Rule;
 use crate::model::field::{FieldPath, Origins};
 use crate::model::json::Json;
