@@ -27,7 +27,7 @@ use crate::trial::{Goal, SCALE_SET, Trial, TrialPod, Verdict};
 /// A node that is already booting draws no Event, and no job waits for a trial.
 const NODE_PATIENCE: Duration = Duration::from_mins(2);
 /// How long a pod outlasts its outcome. If the leader changes before that is stored, the next one reads it from the pod.
-const OUTCOME_WRITE: Duration = Duration::from_secs(5);
+const OUTCOME_WRITE: Duration = Duration::from_secs(10);
 /// For this long into a term, the turns are kept for the trials that the last leader began.
 const HANDOVER: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(5);

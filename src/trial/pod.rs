@@ -5,10 +5,12 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
+use crate::config::Config;
 use crate::model::annotations::{RUNNER, TRIAL_BY};
 use crate::model::json::Json;
 use crate::model::kind::Kind;
 use crate::model::pod::{self, Pod};
+use crate::systems::{self, System};
 
 /// The only kind that can be tried. Any other's command would be real work.
 pub const SCALE_SET: Kind = Kind::AutoscalingRunnerSet;
@@ -16,15 +18,8 @@ pub const SCALE_SET: Kind = Kind::AutoscalingRunnerSet;
 /// With this set, the runner prints its version and ends, before it reads any config or calls anything.
 const PRINT_VERSION: &str = "ACTIONS_RUNNER_INPUT_VERSION";
 const REGISTRATION: &str = "ACTIONS_RUNNER_INPUT_JITCONFIG";
-/// The starts of the labels and annotations by which ARC, its hooks or runner-gate would take the pod for a runner.
-const RUNNER_MARKS: [&str; 6] = [
-    "actions.github.com/",
-    "actions-ephemeral-runner",
-    "actions-runner",
-    "runner-pod",
-    "app.kubernetes.io/component",
-    "runner-gate.io/",
-];
+/// The starts of the labels and annotations that ARC and runner-gate read.
+const RUNNER_MARKS: [&str; 2] = ["actions.github.com/", "runner-gate.io/"];
 /// The same for those of the scale set's own labels by which an installer would take the pod for a part of its release.
 const RELEASE_MARKS: [&str; 4] = ["app.kubernetes.io/", "helm.sh/", "argocd.argoproj.io/", "applyset.kubernetes.io/"];
 /// The ends of the names of the ServiceAccounts that the chart creates.
@@ -81,6 +76,9 @@ impl TrialPod {
         runner["env"] = env.into();
 
         let mut labels = inherited(&scale_set, "labels");
+        for label in systems::enabled(&Config::default()).flat_map(System::pod_labels) {
+            labels.remove(label.key);
+        }
         labels.insert(TRIAL_BY.to_owned(), by.into());
         let metadata = json!({"name": name, "labels": labels, "annotations": inherited(&scale_set, "annotations")});
         let json = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});

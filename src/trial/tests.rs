@@ -6,10 +6,8 @@ use super::diagnosis::{self, read_pod};
 use super::judge::Look;
 use super::steps::steps;
 use super::*;
-use crate::config::Config;
 use crate::model::cause::Cause;
 use crate::model::json::Json;
-use crate::systems;
 
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
@@ -25,19 +23,13 @@ fn build(changes: &str, goal: Goal) -> Result<TrialPod, String> {
 fn nothing_takes_the_pod_for_a_runner_or_for_a_part_of_the_release() {
     let marked = "metadata: {labels: {team: a, app.kubernetes.io/instance: linux, actions.github.com/scale-set-name: linux}}\n\
                   spec: {ephemeralRunnerMetadata: {annotations: {inject: 'yes'}}, template: {metadata: {labels: \
-                  {app.kubernetes.io/name: ci, actions-ephemeral-runner: 'True', runner-gate.io/runner: 'true'}}}}";
+                  {app.kubernetes.io/name: ci, actions-ephemeral-runner: 'True', runner-pod: a, runner-gate.io/runner: 'true'}}}}";
     let metadata = build(marked, Goal::StartRunner).unwrap().json["metadata"].take();
     assert_eq!(
         metadata["labels"],
         json!({"team": "a", "app.kubernetes.io/name": "ci", "runner-gate.io/trial-by": "try"})
     );
     assert_eq!(metadata["annotations"], json!({"inject": "yes"}));
-    let config = Config::default();
-    for label in systems::enabled(&config).flat_map(systems::System::pod_labels) {
-        let changes = format!("spec: {{template: {{metadata: {{labels: {{{}: a}}}}}}}}", label.key);
-        let is_kept = build(&changes, Goal::StartRunner).unwrap().json["metadata"]["labels"].get(label.key).is_some();
-        assert!(!is_kept, "{}", label.key);
-    }
 }
 
 #[test]

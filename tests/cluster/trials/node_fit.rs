@@ -32,7 +32,11 @@ fn a_pool_that_fits_no_node_is_admitted_with_a_warning() {
     warns(large, tolerant, &["containers[0].resources.requests.cpu"]);
     warns("", &elsewhere, &["nodeSelector.pool"]);
     warns("", "runtimeClassName: ci", &[]);
-    assert_reply(&api.dry_run(&runner_pod("a", &template_with(large, &elsewhere))), &[], &[]);
+    assert_reply(
+        &api.dry_run(&runner_pod("a", &template_with(large, &format!("{elsewhere}, restartPolicy: Never")))),
+        &[],
+        &[],
+    );
 
     let status = json!({"kind": "ConfigMap", "metadata": {"name": "cluster-autoscaler-status"}});
     scene.install.home.create(&status);

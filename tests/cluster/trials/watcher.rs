@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::node::{Node, VERSION_LOG};
 use crate::support::objects::{scale_set, template};
-use crate::support::{Api, Cluster, Scene, eventually, items, merged};
+use crate::support::{Api, Cluster, Gate, Scene, eventually, items, merged, text};
 
 fn scene(trials: &Value) -> (Scene, Node) {
     let scene = Scene::unregistered(&Cluster::shared(), &json!({"trials": trials}), &[]);
@@ -27,6 +27,11 @@ fn await_condition(api: &Api, pool: &str, name: &str, status: &str) -> Value {
     })
 }
 
+fn outcomes(gate: &Gate) -> Vec<String> {
+    let messages = gate.records().into_iter().map(|record| text(&record["message"]).to_owned());
+    messages.filter(|message| message.starts_with("a trial")).collect()
+}
+
 fn pool_of(pod: &Value) -> &str {
     pod["metadata"]["ownerReferences"][0]["name"].as_str().unwrap()
 }
@@ -34,7 +39,7 @@ fn pool_of(pod: &Value) -> &str {
 #[test]
 #[ignore = "needs tests/cluster.sh"]
 fn each_template_of_an_annotated_pool_is_tried_once() {
-    let (Scene { api, gate: _gate, install: _install }, node) = scene(&json!({"enabled": true}));
+    let (Scene { api, gate, install: _install }, node) = scene(&json!({"enabled": true}));
     create_pool(&api, "plain", false);
     await_condition(&api, "plain", "TemplateProven", "Unknown");
     create_pool(&api, "linux", true);
@@ -51,7 +56,7 @@ fn each_template_of_an_annotated_pool_is_tried_once() {
     node.end(&second, 0, VERSION_LOG);
     await_condition(&api, "linux", "TemplateProven", "True");
     eventually("the pods are removed", || node.pods().is_empty());
-    assert_eq!(api.list("Pod").len(), 2);
+    assert_eq!(outcomes(&gate), ["a trial failed", "a trial passed"]);
 }
 
 #[test]
@@ -66,15 +71,12 @@ fn trials_take_turns_and_a_new_leader_carries_on_with_the_same_pod() {
 
     gate.signal("TERM");
     gate.wait();
-    let _successor = install.serve(&[]);
+    let successor = install.serve(&[]);
     node.end(&first, 0, VERSION_LOG);
     await_condition(&api, "a", "TemplateProven", "True");
     eventually("the other pool has its turn", || node.pods().iter().any(|pod| pool_of(pod) == "b"));
 
     api.patch("AutoscalingRunnerSet", "b", &json!({"metadata": {"annotations": null}}));
     eventually("the pods are removed", || node.pods().is_empty());
-    assert_eq!(
-        api.list("Pod").iter().map(|pod| &pod["metadata"]["uid"]).collect::<Vec<_>>(),
-        [&first["metadata"]["uid"]]
-    );
+    assert_eq!(outcomes(&successor), ["a trial passed"]);
 }
