@@ -3,6 +3,8 @@
 import json
 import subprocess
 import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import arc
 from arc import container, runner
@@ -11,6 +13,14 @@ from scenario import GITHUB, Scenario, github, mentions, require, scenario
 
 LABEL = "runner-gate.io/trial-by"
 ASKS_FOR_TRIALS = {"runner-gate.io/trial": "true"}
+
+
+class EmptyRegistry(BaseHTTPRequestHandler):
+    def do_HEAD(self) -> None:
+        self.send_error(404)
+
+    def log_message(self, *_: object) -> None:
+        pass
 
 
 def try_template(s: Scenario, *arguments: str) -> tuple[int, Json]:
@@ -70,7 +80,10 @@ def bad_change(s: Scenario, spec: Json, *causes: str, logged: str = "", warned: 
 
 @scenario(recorded=False)
 def trial_wrong_tag(s: Scenario) -> None:
-    bad_change(s, {"containers": [runner(image="localhost/bb:2", imagePullPolicy="Never")]}, "ImageNeverPull")
+    with ThreadingHTTPServer(("127.0.0.1", 0), EmptyRegistry) as registry:
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        bad_change(s, {"containers": [runner(image=f"127.0.0.1:{registry.server_port}/runner:2")]}, "ImageNotFound")
+        registry.shutdown()
 
 
 @scenario(recorded=False)
