@@ -11,7 +11,7 @@ use super::{MAY_IMPORT, sources};
 type Module = Vec<String>;
 
 /// The modules whose files are not yet held to this.
-const TANGLED: [&str; 2] = ["systems::tekton::admission", "webhook::certs"];
+const TANGLED: [&str; 1] = ["webhook::certs"];
 
 #[derive(Default)]
 struct File {

@@ -73,7 +73,10 @@ def bad_change(s: Scenario, spec: Json, *causes: str, logged: str = "", warned: 
     s.begin()
     # The six scenarios share two turns.
     expect_proven(s, "False", wait=300)
-    s.expect_not_ready(*causes)
+    proven = condition(s.get("RunnerReport", s.name), "TemplateProven")
+    require(proven["reason"] in causes, f"the trial said {proven}")
+    # Now and then ARC leaves a new scale set with a listener for a runner set that it has deleted.
+    s.expect_not_ready(*causes, "ListenerFailing")
     s.until("the scale set is registered", lambda: s.name in github("state")["sets"])
     require_no_trace(s, trials=1)
 
