@@ -75,7 +75,7 @@ def never_called_harmless(s: Scenario, seconds: float) -> None:
     """Asks `why` all through ARC's back-offs, when the runner has no pod."""
     while not s.recording and time.time() < s.began + seconds:
         answer = s.why()
-        require("Not a failure" not in answer, f"`why` says:\n{answer}")
+        require("NOT READY" in answer, f"`why` says:\n{answer}")
         time.sleep(3)
     s.let_run(seconds)
     s.require_stayed_not_ready()
@@ -224,6 +224,7 @@ def deleted_in_a_job(s: Scenario) -> None:
     s.begin()
     s.api.call("DELETE", f"/api/v1/namespaces/{s.name}/pods/{pod['metadata']['name']}")
     job_is_interrupted(s, pod, "RunnerCrashed")
+    require(not dig(s.get("RunnerReport", s.name), "status", "waitingJobs"), "the lost job is said to wait")
 
 
 @scenario()

@@ -279,7 +279,7 @@ fn group(diagnosis: &Diagnosis, scope: Scope) -> Group {
     }
 }
 
-/// The pool's own causes, then those of the runners that are shown.
+/// The cause for which the pool is not ready, its own causes, then those of the runners that are shown.
 fn groups(view: &PoolView, outlook: &Outlook<'_>, runner_name: Option<&str>) -> Vec<Group> {
     let mut groups: BTreeMap<Cause, Group> =
         view.causes.iter().rev().map(|it| (it.cause, group(it, Scope::Pool))).collect();
@@ -294,8 +294,9 @@ fn groups(view: &PoolView, outlook: &Outlook<'_>, runner_name: Option<&str>) -> 
         groups.entry(failure.cause).or_insert_with(|| group(failure, Scope::Pool)).since =
             failure.since.map(whole_seconds);
     }
+    let verdict = view.failure.as_ref().map(|failure| failure.cause);
     let mut groups: Vec<Group> = groups.into_values().collect();
-    groups.sort_by_key(|group| group.scope != Scope::Pool);
+    groups.sort_by_key(|group| (Some(group.cause) != verdict, group.scope != Scope::Pool));
     groups
 }
 
