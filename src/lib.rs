@@ -1,6 +1,6 @@
 //! A Kubernetes admission webhook and watcher for CI runner pods.
 //!
-//! The interface is the command line. `docs/architecture.md` describes the modules.
+//! The interface is the command line. `docs/contributing/architecture.md` describes the modules.
 
 mod admission;
 mod check;

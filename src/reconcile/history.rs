@@ -55,8 +55,11 @@ impl Ledger {
             let uid = &runner.meta().id.uid;
             let mut noted = earlier.get(uid).copied().unwrap_or_default();
             let is_first = |flag: &mut bool, holds: bool| holds && !std::mem::replace(flag, true);
-            let has_started =
-                runner.takes_jobs() && runner.ran.0.is_some() && runner.cause() != Some(Cause::RunnerSpent);
+            // A pod that was made anew has the job's fields still, also once it is deleted and no longer called spent.
+            if runner.cause() == Some(Cause::RunnerSpent) {
+                (noted.start, noted.job) = (true, true);
+            }
+            let has_started = runner.takes_jobs() && runner.ran.0.is_some();
             let has_job = has_started && runner.job_taken().is_some();
             if is_first(&mut noted.start, has_job || (has_started && runner.phase == Phase::Idle)) && is_news {
                 let phases = runner.phase_seconds(now);

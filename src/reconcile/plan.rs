@@ -189,7 +189,10 @@ impl Planner<'_> {
 
     fn note_pool(&mut self, before: Option<Readiness>) {
         let (state, now) = (&mut *self.state, self.clock.now());
-        let change = match (before.filter(Readiness::is_failing), state.status.readiness()) {
+        let (before, verdict) =
+            (before.filter(Readiness::is_failing).or(state.told_failure.take()), state.status.readiness());
+        state.told_failure = before.clone().filter(|_| verdict.as_ref().is_some_and(|it| it.ready.is_none()));
+        let change = match (before, verdict) {
             (before, Some(verdict))
                 if verdict.is_failing() && before.as_ref().is_none_or(|it| it.reason != verdict.reason) =>
             {

@@ -19,6 +19,7 @@ use super::history::Ledger;
 use super::notices::{Notice, Outbox};
 use super::readiness::intake;
 use super::report::Status;
+use super::report::readiness::Readiness;
 use super::report::stored::{StoredReport, Written};
 use super::report::template::TemplateRecord;
 use super::rivals::{Claim, Rivalry};
@@ -68,6 +69,8 @@ pub struct PoolState {
     pub(super) rollout_since: Option<Timestamp>,
     /// Since when the verdict has differed from the `Ready` condition.
     pub(super) differs_since: Option<Timestamp>,
+    /// Why the pool was last said not to be ready, while that has since become unknown.
+    pub(super) told_failure: Option<Readiness>,
 }
 
 impl PoolState {
@@ -178,7 +181,7 @@ impl PoolState {
 
     fn lost_jobs(&self, view: &PoolView, clock: &Clock) -> usize {
         let is_held = |name: &str| {
-            view.runners.iter().any(|it| !it.is_gone() && it.takes_jobs() && it.identity().id.name == name)
+            view.runners.iter().any(|it| it.holds_job() && it.takes_jobs() && it.identity().id.name == name)
         };
         let interrupted = self.status.history.recent_jobs.iter().filter(|record| !record.cause.is_empty());
         let recent = interrupted.filter(|record| {

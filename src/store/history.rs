@@ -84,6 +84,8 @@ fn date_exit(
 ) {
     let ran_for = exit.started.zip(exit.at).map(|(started, ended)| ended.duration_since(started).abs());
     (exit.at, exit.was_seen) = (seen.or(exit.at.map(clamp)), seen.is_some());
+    let by_run_time = started.zip(ran_for).map(|(started, ran_for)| after(started, ran_for));
+    exit.latest = exit.at.map(|at| at.min(by_run_time.unwrap_or(at)));
     exit.started = started.or(exit.at.zip(ran_for).map(|(ended, ran_for)| clamp(after(ended, -ran_for))));
 }
 

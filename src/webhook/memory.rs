@@ -1,4 +1,4 @@
-//! The bounds on what reviews may hold in memory. `docs/limits.md` adds them up, and `cargo bench -- floods` measures them.
+//! The bounds on what reviews may hold in memory. `docs/admission.md` lists them, and `cargo bench -- floods` measures them.
 
 use std::sync::Arc;
 

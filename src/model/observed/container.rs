@@ -53,6 +53,8 @@ pub struct Exit {
     pub at: Option<Timestamp>,
     /// Whether `at` is our own sight of the exit, and not the node's stamp.
     pub was_seen: bool,
+    /// The latest that it can have been. A busy kubelet reports an exit late, but knows how long the container ran.
+    pub latest: Option<Timestamp>,
     /// Whether the pod was being deleted, evicted or shut down when this exit was first seen.
     pub was_stopped: bool,
     /// Whether the pod's owner was being deleted then.
@@ -70,6 +72,7 @@ impl Exit {
             started: exit["startedAt"].time(),
             at: exit["finishedAt"].time(),
             was_seen: false,
+            latest: None,
             was_stopped: is_stopping,
             seen_with_owner_deleting: false,
         };

@@ -119,7 +119,7 @@ impl<'a> PodDiagnoser<'a> {
         let has_stopped = exit.is_some() || is_gone || pod.has_ended();
         let began = pod.meta.deleting.or(pod.disruption.as_ref().and_then(|disruption| disruption.since));
         let has_finished_job = exit.is_some_and(|exit| {
-            exit.code == 0 && exit.at.zip(began).is_none_or(|(ended, began)| ended > after(began, STOPPED_WITHIN))
+            exit.code == 0 && exit.latest.zip(began).is_none_or(|(ended, began)| ended > after(began, STOPPED_WITHIN))
         });
         // Draining a node of idle runners is routine.
         if !(has_job || ownership.is_one_job) || !has_stopped || has_finished_job {

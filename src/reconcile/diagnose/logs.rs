@@ -14,7 +14,7 @@ use crate::reconcile::facts::runner::Runner;
 use crate::reconcile::timings::{
     CONTROLLER_TURN, LOG_INTERVAL, NOT_CONNECTED, STEADY, UNSERVED, UNSERVED_DOUBT, VERSION_PRINTED,
 };
-use crate::systems::{Duty, Exits};
+use crate::systems::{Duty, Exits, Intake};
 
 /// What earlier reads mean for the next.
 #[derive(Clone, Copy)]
@@ -90,6 +90,7 @@ fn next_running<'a>(view: &'a PoolView, logs: &LogCache, lacks_version: bool, cl
         return Some(spent);
     }
     let is_in_doubt = view.demand.unserved_since.is_some_and(|since| clock.has_elapsed(since, UNSERVED_DOUBT))
+        || matches!(&view.outline.intake, Intake::Listener(listener) if listener.is_draining)
         || running().any(|runner| runner.job.is_none() && runner.connection == Connection::Failing);
     let doubted = |runner: &&Runner| {
         runner.job.is_none()

@@ -113,6 +113,10 @@ impl RunnerDiagnoser<'_> {
                 if is_marked(pod, Cause::RunnerNotConnected) { Connection::Failing } else { Connection::Made };
             runner.connection = log.map_or(remembered, |log| log.connection);
             runner.awaits_log = self.memory.needs_logs && entry.is_none();
+            // The listener writes a job into its runner's status, and may have ended before it could.
+            if runner.ownership.exits == Exits::AfterKnownJob && log.is_some_and(|log| log.job == JobProgress::Begun) {
+                runner.job.get_or_insert_default();
+            }
         }
         let ending_log = log.filter(|_| entry.is_some_and(|entry| entry.has_ended));
         let mut state = self.pod_state(&diagnoser, &mut runner, ending_log);

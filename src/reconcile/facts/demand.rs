@@ -101,7 +101,7 @@ impl DemandMemory {
         now: Timestamp,
     ) -> Option<Timestamp> {
         let all = || observed.runners.iter().filter(|runner| runner.takes_jobs());
-        let holding = all().filter(|it| it.job.is_some() && !it.is_gone() && it.state != State::Done).count();
+        let holding = all().filter(|runner| runner.holds_job()).count();
         let assigned = scale.spares.map_or(0, |spares| scale.wanted.saturating_sub(spares));
         let unheld = assigned.saturating_sub(holding);
         demand.is_at_maximum = demand.busy > 0

@@ -176,6 +176,11 @@ impl Runner {
         self.cause() == Some(Cause::NodeLost) || self.last_pod().is_some_and(Pod::is_disrupted)
     }
 
+    /// Whether it stands for one of the jobs that its pool has been assigned, be that running or lost.
+    pub fn holds_job(&self) -> bool {
+        self.job.is_some() && !self.is_gone() && self.state != State::Done
+    }
+
     /// Whether its controller has marked it as failed for good.
     pub fn is_abandoned(&self) -> bool {
         self.ownership.owner.as_ref().is_some_and(|owner| owner.failure.is_some())

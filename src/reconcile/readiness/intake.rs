@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::answer::Answer;
 use super::sight;
-use crate::model::cause::Class;
+use crate::model::cause::{Cause, Class};
 use crate::model::clock::{Clock, whole_seconds};
 use crate::model::diagnosis::Diagnosis;
 use crate::reconcile::facts::listener::{Listener, ListenerState};
@@ -117,8 +117,11 @@ impl Question<'_> {
             Err(Box::new(Trouble { diagnosis, patience, earliest: outline.earliest, shown_since }))
         };
         let working = working(view, outline);
+        // Once the pool is not ready for it, one failure stands until a listener stays up, however slowly others come.
+        let has_failed = self.status.readiness().is_some_and(|it| it.reason == Cause::ListenerFailing.name());
         let failures = self.status.failing_listeners.as_ref().filter(|failures| {
-            failures.is_repeated() && working.is_none_or(|listener| failures.includes(&listener.pod.meta.id.name))
+            (failures.is_repeated() || has_failed)
+                && working.is_none_or(|listener| failures.includes(&listener.pod.meta.id.name))
         });
         if let Some(failing) = failures.and_then(|failures| failures.diagnosis(wording::LISTENERS_FAIL)) {
             let since = failing.since;

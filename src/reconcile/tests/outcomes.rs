@@ -311,3 +311,70 @@ fn a_failed_trial_stands_until_one_passes_and_a_new_leader_does_not_repeat_it() 
     }
     assert_eq!(simulation.trial, None);
 }
+
+#[test]
+fn a_job_is_interrupted_although_a_busy_kubelet_reports_the_exit_late() {
+    let mut simulation = Simulation::with_scale_set("{}");
+    let started = simulation.now;
+    let (runner, pod) = simulation.add_busy_runner("a");
+    simulation.run_for(5);
+    let pod = merged(pod, &json!({"metadata": {"deletionTimestamp": simulation.now}}));
+    simulation.put(&pod);
+    let exit = json!({"terminated": {"exitCode": 0, "startedAt": started, "finishedAt": simulation.now}});
+    simulation.run_for(21);
+    let pod = with_state(merged(pod, &json!({"status": null})), "Succeeded", &exit);
+    simulation.put(&pod);
+    simulation.dismiss(&(runner, pod));
+    simulation.run_for(15);
+    assert_mentions(&simulation.told(EventReason::JobInterrupted).concat(), &["its pod was deleted"]);
+}
+
+#[test]
+fn a_failed_listener_counts_until_another_stays_up_although_its_controller_is_slow() {
+    let mut simulation = Simulation::with_scale_set("{}");
+    simulation.run_for(60);
+    let failed = with_state(merged(simulation.listener(), &json!({"status": null})), "Failed", &simulation.exited(1));
+    simulation.put(&failed);
+    simulation.run_for(13);
+    assert_eq!(simulation.ready("ci"), "False ListenerFailing");
+    simulation.delete(&failed);
+    simulation.run_for(20);
+    assert_eq!(simulation.ready("ci"), "False ListenerFailing");
+    simulation.put(&merged(simulation.listener(), &json!({"metadata": {"uid": "successor"}})));
+    simulation.run_for(35);
+    assert_eq!(simulation.ready("ci"), "True Ready");
+}
+
+#[test]
+fn a_corrected_pool_is_said_to_be_ready_although_its_new_listener_is_slow() {
+    let mut simulation = Simulation::with_scale_set(r#"{"cleanup": {"mode": "off"}}"#);
+    let stuck = simulation.add_stuck_runner("a");
+    simulation.run_for(60);
+    simulation.change_image("registry.invalid/runner:2", false);
+    simulation.dismiss(&stuck);
+    simulation.delete(&simulation.listener());
+    simulation.run_for(20);
+    assert_eq!(simulation.ready("ci"), "Unknown Pending");
+    simulation.put(&merged(simulation.listener(), &json!({"metadata": {"uid": "successor"}})));
+    simulation.run_for(5);
+    assert_eq!(simulation.told(EventReason::PoolReady).len(), 1);
+}
+
+#[test]
+fn a_lost_job_does_not_wait_while_its_runner_is_being_deregistered() {
+    let mut simulation = Simulation::with_scale_set("{}");
+    simulation.scale(1, 1);
+    let (runner, pod) = simulation.add_busy_runner("a");
+    simulation.run_for(5);
+    let pod = merged(pod, &json!({"metadata": {"deletionTimestamp": simulation.now}}));
+    simulation.put(&pod);
+    let pod = with_state(merged(pod, &json!({"status": null})), "Succeeded", &simulation.exited(0));
+    simulation.put(&pod);
+    simulation.put(&merged(runner, &json!({"metadata": {"deletionTimestamp": simulation.now}})));
+    simulation.delete(&pod);
+    simulation.add_working_runner("b");
+    for _ in 0..24 {
+        simulation.run_for(20);
+        assert_eq!((simulation.ready("ci").as_str(), simulation.status("ci").waiting_jobs), ("True Ready", Some(0)));
+    }
+}

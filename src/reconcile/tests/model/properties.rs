@@ -68,7 +68,11 @@ impl Judge {
         self.failing_since = if is_failing { self.failing_since.or(Some(now)) } else { None };
 
         let is_starved = self.starved_since.is_some_and(|since| now - since >= UNSERVED - SLACK);
-        let has_live_job = world.runners.iter().any(|it| it.job_ends.is_some() && !it.deregistered && !it.lost_job);
+        // A job whose listener ended before it wrote the job's fields shows only in its runner's log.
+        let has_live_job = world.runners.iter().any(|it| {
+            let shows = it.job_shown.is_some_and(|(_, shown)| shown) || it.pod.as_ref().is_some_and(|it| it.keeps_log);
+            it.job_ends.is_some() && !it.deregistered && !it.lost_job && shows
+        });
         if world.is_listening() || has_live_job {
             self.last_open = now;
         }
