@@ -89,8 +89,11 @@ fn next_running<'a>(view: &'a PoolView, logs: &LogCache, lacks_version: bool, cl
     if let Some(spent) = running().find(|it| it.cause() == Some(Cause::RunnerSpent) && it.awaits_log) {
         return Some(spent);
     }
+    // Without a listener, nothing writes a job that was just taken into its runner's status.
+    let is_draining = matches!(&view.outline.intake, Intake::Listener(listener) if listener.is_draining)
+        && view.listeners.iter().all(|listener| listener.running_since().is_none());
     let is_in_doubt = view.demand.unserved_since.is_some_and(|since| clock.has_elapsed(since, UNSERVED_DOUBT))
-        || matches!(&view.outline.intake, Intake::Listener(listener) if listener.is_draining)
+        || is_draining
         || running().any(|runner| runner.job.is_none() && runner.connection == Connection::Failing);
     let doubted = |runner: &&Runner| {
         runner.job.is_none()
