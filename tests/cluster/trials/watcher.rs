@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::node::{Node, VERSION_LOG};
-use crate::support::objects::{scale_set, template};
+use crate::support::objects::{pod, scale_set, template};
 use crate::support::{Api, Cluster, Gate, Scene, eventually, items, merged, text};
 
 fn scene(trials: &Value) -> (Scene, Node) {
@@ -33,7 +33,7 @@ fn outcomes(gate: &Gate) -> Vec<String> {
 }
 
 fn pool_of(pod: &Value) -> &str {
-    pod["metadata"]["ownerReferences"][0]["name"].as_str().unwrap()
+    text(&pod["metadata"]["ownerReferences"][0]["name"])
 }
 
 #[test]
@@ -71,6 +71,9 @@ fn trials_take_turns_and_a_new_leader_carries_on_with_the_same_pod() {
 
     gate.signal("TERM");
     gate.wait();
+    // It has the name of this install's trials, and no pool asks for it.
+    let name = format!("{}-earlier", text(&first["metadata"]["name"]));
+    api.create(&pod(&name, &first["metadata"]["labels"], &template("")));
     let successor = install.serve(&[]);
     node.end(&first, 0, VERSION_LOG);
     await_condition(&api, "a", "TemplateProven", "True");
