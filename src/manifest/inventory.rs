@@ -145,6 +145,7 @@ fn slimmed(object: Object) -> Object {
     let is_read = Kind::of(&object.api_version, &object.kind).is_some()
         || object.api_version == "builtin"
         || object.may_install()
+        || object.is_controller()
         || object.is_review()
         || provided::is_provider(&object.kind)
         || ALSO_READ.contains(&object.kind.as_str());

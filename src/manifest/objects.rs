@@ -30,6 +30,12 @@ impl Object {
         )
     }
 
+    /// Whether it is the Deployment that the chart of ARC's controller renders.
+    pub fn is_controller(&self) -> bool {
+        let part_of = self.root.at("metadata.labels").and_then(|labels| labels.text("app.kubernetes.io/part-of"));
+        self.is("apps", "Deployment") && part_of == Some("gha-rs-controller")
+    }
+
     pub fn is_review(&self) -> bool {
         self.kind == "AdmissionReview" || self.group() == "admission.k8s.io"
     }

@@ -46,6 +46,23 @@ fn a_pool_is_held_against_the_controllers_nearest_to_it() {
 }
 
 #[test]
+fn a_rendered_controller_counts_as_its_release() {
+    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a, labels: {app.kubernetes.io/part-of: gha-rs-controller}},
+        spec: {template: {spec: {containers: [{image: 'example.com/controller:0.12.0'}]}}}}";
+    assert_eq!(rules(&[("pool.yaml", RELEASE), ("arc.yaml", deployment)]), "");
+    assert_eq!(rules(&[("pool.yaml", RELEASE), ("arc.yaml", &deployment.replace("0.12", "0.13"))]), "repo/controller");
+}
+
+#[test]
+fn a_dependency_in_the_controllers_namespace_is_meant_to_be_the_controller() {
+    let waiting_for = |entries: &str| {
+        rules(&[("pool.yaml", &format!("{RELEASE}  dependsOn: [{entries}]")), ("arc.yaml", &controller("0.12.1", ""))])
+    };
+    assert_eq!(waiting_for("{name: old}"), "repo/depends-on");
+    assert_eq!(waiting_for("{name: arc}, {name: storage}") + &waiting_for("{name: storage, namespace: other}"), "");
+}
+
+#[test]
 fn another_clusters_controller_is_not_the_pools() {
     let (old, old_pool) = (controller("0.11.0", ""), RELEASE.replace("0.12.1", "0.11.0"));
     let [first, second] = ["one", "two"].map(|name| old_pool.replace("linux", name));
@@ -95,6 +112,10 @@ fn a_secret_is_only_reported_for_a_contradiction_or_a_near_miss() {
         );
     }
     let secret = external("name: github-login", "data: [{secretKey: github_token}]");
+    let far =
+        |metadata: &str| rules(&[("apps/ci/pool/pool.yaml", &pool), ("secrets/all.yaml", &external(metadata, ""))]);
+    assert_eq!(far("name: github-logins, namespace: ci"), "repo/reference");
+    assert_eq!(far("name: github-login-old, namespace: ci") + &far("name: github-login, namespace: other"), "");
     let listing =
         |resources| rules(&[("pool.yaml", &pool), ("secret.yaml", &secret), ("kustomization.yaml", resources)]);
     assert_eq!(listing("resources: [pool.yaml, secret.yaml, 'https://example.com/a', github.com/a/b]"), "");

@@ -8,6 +8,7 @@ use crate::check::pass::Pass;
 use crate::check::pool::Pool;
 use crate::check::report::Identity;
 use crate::check::validate;
+use crate::manifest::files::File;
 use crate::manifest::kustomize::Variant;
 use crate::manifest::{ByPath, Located, Node, fields, placeholder};
 use crate::model::catalog::Rule;
@@ -63,8 +64,8 @@ pub fn check(pass: &Pass<'_>, pools: &[Pool<'_>]) -> Vec<(Identity, Located)> {
         if !variant.is_lone_patch {
             let name = root.text_at("spec.scaleTargetRef.name").filter(|name| !placeholder::is_in(name));
             let namesakes = name.and_then(|name| by_name.get(name)).map_or(&[][..], Vec::as_slice);
-            let nearby: Vec<&Pool<'_>> = unscaled.within(file.folder()).copied().take(CANDIDATES).collect();
-            let wrong_target = name.and_then(|name| target(variant, name, namesakes, &nearby, file.start));
+            let nearby: Vec<&Pool<'_>> = unscaled.nearest(file.folder()).copied().take(CANDIDATES).collect();
+            let wrong_target = name.and_then(|name| target(variant, name, namesakes, &nearby, file));
             let found = settings(root, namesakes.first().copied(), open.is_empty()).into_iter().chain(wrong_target);
             located.extend(found.map(|finding| Located::new(root, finding)));
         }
@@ -83,7 +84,7 @@ fn target(
     name: &str,
     namesakes: &[&Pool<'_>],
     nearby: &[&Pool<'_>],
-    file: usize,
+    file: &File,
 ) -> Option<Finding> {
     let kind = autoscaler.root.text_at("spec.scaleTargetRef.kind").unwrap_or(Kind::RunnerDeployment.name());
     let in_namespace = || namesakes.iter().filter(|pool| may_be_same(&pool.namespace, autoscaler.namespace()));
@@ -91,13 +92,14 @@ fn target(
         return None;
     }
     if let Some(pool) = in_namespace().find(|pool| pool.kind.name() == kind) {
-        let own = nearby.iter().find(|own| own.file.start == file && pool.file.start != file);
+        let own = nearby.iter().find(|own| own.file.start == file.start && pool.file.start != file.start);
         if let Some(own) = own {
             let message =
                 format!("this scales the pool in {}, and nothing scales the one in this file", pool.file.name);
             return Some(finding("spec.scaleTargetRef.name", message, text::did_you_mean(own.name())));
         }
-        let is_left_out = autoscaler.namespace().is_empty() && autoscaler.build.is_none() && pool.file.start == file;
+        let is_left_out =
+            autoscaler.namespace().is_empty() && autoscaler.build.is_none() && pool.file.start == file.start;
         let namespace = pool.root.text_at("metadata.namespace").filter(|name| is_left_out && *name != "default")?;
         let message = format!("its pool is in the namespace {}, and the autoscaler names none", quote(namespace));
         return Some(finding("metadata.name", message, "give it the same namespace"));
@@ -119,10 +121,9 @@ fn target(
         return Some(finding("spec.scaleTargetRef.name", message, "put both in one namespace"));
     }
     let is_open = nearby.iter().any(|pool| !pool.has_name);
-    let meant = nearby
+    let meant = nearby.iter().find(|pool| is_near(name, pool.name())).or(nearby
         .iter()
-        .find(|pool| is_near(name, pool.name()))
-        .or(nearby.iter().find(|pool| pool.file.start == file || nearby.len() == 1));
+        .find(|pool| pool.file.start == file.start || (nearby.len() == 1 && pool.file.folder() == file.folder())));
     let meant = meant.filter(|_| !is_open)?;
     Some(finding(
         "spec.scaleTargetRef.name",

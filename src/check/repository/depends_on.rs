@@ -99,9 +99,15 @@ impl Flux<'_> {
         let is_beside = |source: &Variant| {
             kind != dependent.kind() && self.contents.inventory.items[source.item].file.path.parent() == path.parent()
         };
-        let meant = controllers.filter(|one| speaks_of_arc || is_near(name, one.name())).chain(nearby.filter(|one| {
-            is_near(name, one.name()) && (is_beside(one) || text::closest(name, [one.name()], 1).is_some())
-        }));
+        let meant = controllers
+            .filter(|one| {
+                speaks_of_arc
+                    || (!namespace.is_empty() && one.namespace() == namespace && kind == "HelmRelease")
+                    || is_near(name, one.name())
+            })
+            .chain(nearby.filter(|one| {
+                is_near(name, one.name()) && (is_beside(one) || text::closest(name, [one.name()], 1).is_some())
+            }));
         let meant = meant.into_iter().find(|other| !is_named_already(other) && !placeholder::is_in(other.name()))?;
         Some(finding("name", format!("no {kind} is named {}", quote(name)), text::did_you_mean(meant.name())))
     }

@@ -62,6 +62,9 @@ struct Repository<'a> {
     named: HashSet<(&'a str, &'a str)>,
     named_in: HashSet<(usize, &'a str, &'a str)>,
     pools_in: HashMap<&'a Path, usize>,
+    /// The namespaces of the pools, and the objects of each kind in each namespace.
+    namespaces: HashSet<&'a str>,
+    by_namespace: HashMap<(&'a str, &'a str), Vec<&'a Provided>>,
     kustomized: HashSet<&'a Path>,
 }
 
@@ -79,8 +82,13 @@ pub fn check<'p, 'a>(contents: &Contents<'_>, pools: &'p [Pool<'a>]) -> Vec<(&'p
             .collect(),
         named_in: references.iter().map(|(pool, one)| (pool.file.start, one.kind, one.name)).collect(),
         pools_in: HashMap::new(),
+        namespaces: pools.iter().map(|pool| pool.namespace.as_str()).collect(),
+        by_namespace: HashMap::new(),
         kustomized: contents.inventory.kustomizations.iter().map(|(file, _)| file.folder()).collect(),
     };
+    for one in contents.providers.all.iter().filter(|one| !one.namespace.is_empty() && !is_example(&one.file.path)) {
+        repository.by_namespace.entry((&one.kind, &one.namespace)).or_default().push(one);
+    }
     for pool in pools {
         *repository.pools_in.entry(pool.file.folder()).or_default() += 1;
     }
@@ -166,11 +174,13 @@ impl Repository<'_> {
             folder.ancestors().take(2).flat_map(|above| self.by_folder.within(above).take(CANDIDATES)).copied();
         let nearby: Vec<&Provided> =
             nearby.filter(|one| one.kind == reference.kind && !is_example(&one.file.path)).collect();
-        // Another pool may use it where it is, while this one's is made elsewhere.
         let is_alone = self.pools_in.get(folder) == Some(&1);
-        if let Some(elsewhere) =
-            nearby.iter().find(|one| one.name == reference.name && is_alone && one.file.path.starts_with(folder))
-        {
+        // Something else may use it where it is, while this pool's is made elsewhere.
+        let is_for_pool = |one: &Provided| {
+            (is_alone && one.file.path.starts_with(folder))
+                || (holds_credentials(one) && !self.namespaces.contains(one.namespace.as_str()))
+        };
+        if let Some(elsewhere) = nearby.iter().find(|one| one.name == reference.name && is_for_pool(one)) {
             let problem = format!(
                 "is made in the namespace {}, and is needed in {}",
                 quote(&elsewhere.namespace),
@@ -183,9 +193,7 @@ impl Repository<'_> {
             return None;
         }
         let is_meant = |one: &&&Provided| {
-            let has_credentials = reference.is_for_credentials()
-                && is_together(one, pool)
-                && (one.has_key("github_token") || one.has_key("github_app_id"));
+            let has_credentials = reference.is_for_credentials() && is_together(one, pool) && holds_credentials(one);
             let is_own_account = one.kind == "ServiceAccount"
                 && is_alone
                 && one.file.folder() == folder
@@ -199,12 +207,25 @@ impl Repository<'_> {
         let is_free = |one: &&&Provided| {
             may_be_same(&one.namespace, site.namespace) && !self.named.contains(&(reference.kind, one.name.as_str()))
         };
-        let meant = nearby.iter().filter(is_free).find(is_meant)?;
+        // Far from the pool, only a slip or the name of what makes it counts.
+        let in_namespace =
+            self.by_namespace.get(&(reference.kind, site.namespace)).into_iter().flatten().take(CANDIDATES);
+        let is_slip = |one: &&&Provided| {
+            one.maker.as_deref() == Some(reference.name)
+                || (text::closest(reference.name, [one.name.as_str()], 2).is_some()
+                    && is_near(reference.name, &one.name))
+        };
+        let meant =
+            nearby.iter().filter(is_free).find(is_meant).or_else(|| in_namespace.filter(is_free).find(is_slip))?;
         Some((
             format!("is not made here, and no pool uses the one that {} makes", meant.file.name),
             text::did_you_mean(&meant.name),
         ))
     }
+}
+
+fn holds_credentials(secret: &Provided) -> bool {
+    secret.has_key("github_token") || secret.has_key("github_app_id")
 }
 
 fn is_together(provided: &Provided, pool: &Pool<'_>) -> bool {

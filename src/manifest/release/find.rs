@@ -3,14 +3,15 @@
 use std::rc::Rc;
 
 use super::finder::Finder;
-use super::found::{Extent, Installer, Releases, Tool};
+use super::found::{Controller, Extent, Installer, Releases, Tool};
 use super::layers::Layers;
 use super::{application_set, argo, flux, helm, helmfile};
 use crate::manifest::files::File;
 use crate::manifest::inventory::Inventory;
-use crate::manifest::kustomize::Overlays;
+use crate::manifest::kustomize::{Overlays, Variant};
 use crate::manifest::providers::Providers;
-use crate::manifest::{Located, fields};
+use crate::manifest::{Located, Node, fields};
+use crate::systems::chart;
 
 /// The releases among the inputs, and one more of the `layered` files. `version` is for those that name none.
 pub fn find(
@@ -24,6 +25,9 @@ pub fn find(
     helm::layered(&mut finder, layered);
     for (position, variant) in overlays.variants.iter().enumerate() {
         let item = &inventory.items[variant.item];
+        if item.object.is_controller() && variant.doubt.is_none() && !variant.is_lone_patch {
+            finder.found.controllers.push(rendered_controller(variant, &item.file));
+        }
         if !item.object.may_install() {
             continue;
         }
@@ -63,4 +67,22 @@ pub fn find(
     helmfile::releases(&mut finder);
     helm::unclaimed(&mut finder);
     finder.found
+}
+
+/// The controller's Deployment, as the release that would have made it. Its version is compiled into its image.
+fn rendered_controller(deployment: &Variant, file: &Rc<File>) -> Controller {
+    let (root, heading) = (&deployment.root, deployment.root.heading());
+    let image = root.list_at("spec.template.spec.containers").first().and_then(|container| container.text("image"));
+    let version = image
+        .and_then(|image| image.split('@').next()?.rsplit_once(':'))
+        .and_then(|(_, tag)| chart::exact_version(tag));
+    let account = root.at("spec.template.spec.serviceAccountName");
+    Controller {
+        version: version.map(str::to_owned),
+        values: account.map(|name| Node::map(&heading, Vec::new()).with_at("serviceAccount.name", name.clone())),
+        installer: Installer {
+            namespace: Some(deployment.namespace().to_owned()),
+            ..Installer::new(Tool::Unknown, file, heading)
+        },
+    }
 }
