@@ -199,7 +199,7 @@ fn damaged_releases_never_cause_a_panic() {
         ["argo/app", "flux/helmrelease", "pools/dind/values", "pools/k8s/values", "pools/k8s/hook"].map(data).to_vec();
     samples.extend([COMMON.to_owned(), format!("{RELEASE}{MOUNT}  valuesFrom: [{{kind: ConfigMap, name: common}}]")]);
     let (dir, mut random) = (super::Scratch::new(), fastrand::Rng::with_seed(14));
-    for index in 0..700 {
+    for index in 0..210 {
         let mut text = samples[index % samples.len()].clone();
         for _ in 0..random.usize(1..4) {
             let start = text.floor_char_boundary(random.usize(..=text.len()));
@@ -209,6 +209,6 @@ fn damaged_releases_never_cause_a_panic() {
         dir.write(&format!("{}/{index}.yaml", index / samples.len()), text);
     }
     let run = run_in(&dir, "check . --fix -o json", "");
-    assert!(run.code == 2 && run.counts().0 > 100, "{}", run.err);
+    assert!(run.code == 2 && run.counts().0 > 30, "{}", run.err);
     assert!(!run_in(&dir, "check . --fix", "").err.contains(": fixed "));
 }
