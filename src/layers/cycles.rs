@@ -10,9 +10,6 @@ use super::{MAY_IMPORT, sources};
 /// A module's path, such as `manifest::release::argo`.
 type Module = Vec<String>;
 
-/// The modules whose files are not yet held to this.
-const TANGLED: [&str; 1] = ["webhook::certs"];
-
 #[derive(Default)]
 struct File {
     /// What each name that a `use` brings in stands for.
@@ -148,7 +145,6 @@ fn no_files_import_each_other() {
             File::read(&code),
         )
     });
-    let mut found = cycles(&files.collect());
-    found.retain(|group| !group.iter().all(|module| TANGLED.iter().any(|top| module.starts_with(top))));
+    let found = cycles(&files.collect());
     assert!(found.is_empty(), "{found:#?}");
 }

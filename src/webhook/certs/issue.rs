@@ -7,7 +7,7 @@ use rcgen::{
 };
 use x509_parser::prelude::{FromDer, GeneralName, Pem, X509Certificate};
 
-use super::{Error, load};
+use super::pair::{Error, expiry, load};
 
 /// How many times longer a CA lives than a serving certificate. Renewed with a third of its life left,
 /// it outlives every certificate that it signs.
@@ -22,10 +22,6 @@ pub struct Bundle {
     pub authority_key: String,
     pub certificate: String,
     pub key: String,
-}
-
-pub fn expiry(der: &[u8]) -> Option<Timestamp> {
-    Timestamp::from_second(X509Certificate::from_der(der).ok()?.1.validity().not_after.timestamp()).ok()
 }
 
 /// Each certificate in `pem`, as its own text and parsed.

@@ -3,55 +3,18 @@
 pub mod files;
 mod issue;
 pub mod managed;
+mod pair;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use jiff::Timestamp;
 use prometheus_client::metrics::gauge::Gauge;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot read {}: {source}", .path.display())]
-    Read { path: PathBuf, source: std::io::Error },
-    #[error("cannot write {}: {source}", .path.display())]
-    Write { path: PathBuf, source: std::io::Error },
-    #[error("tls.crt is not a complete PEM certificate chain")]
-    Certificate,
-    // The parser's own message may quote a line of the key.
-    #[error("tls.key is not a complete, unencrypted PEM private key")]
-    Key,
-    #[error("tls.crt and tls.key cannot be used together: {0}")]
-    Pair(#[from] rustls::Error),
-    #[error("the new certificate has expired, and the one in use has not")]
-    Expired,
-    #[error("the API server sent something other than a Secret")]
-    Secret,
-    #[error("cannot make a certificate: {0}")]
-    Issue(#[from] rcgen::Error),
-    #[error(transparent)]
-    Api(#[from] crate::client::Error),
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
-fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-/// Parses a certificate chain and its key, and returns them with the time at which they expire.
-fn load(certificate: &str, key: &str) -> Result<(CertifiedKey, Timestamp), Error> {
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(certificate.as_bytes())
-        .collect::<Result<_, _>>()
-        .map_err(|_| Error::Certificate)?;
-    let expires = chain.first().and_then(|leaf| issue::expiry(leaf)).ok_or(Error::Certificate)?;
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| Error::Key)?;
-    Ok((CertifiedKey::from_der(chain, key, &provider())?, expires))
-}
+pub use self::pair::Error;
+use self::pair::{load, provider};
 
 /// The pair in use. It is only ever replaced by a good one.
 #[derive(Debug)]
