@@ -174,7 +174,7 @@ impl PoolState {
             lost_jobs: self.lost_jobs(&view, clock),
             hindsight,
         };
-        view.demand = self.demand.observe(&observed, now);
+        view.demand = self.demand.observe(&observed, clock);
         mark_idle_runners(&mut view, clock);
         view
     }

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 
 use super::runner::Runner;
-use crate::model::clock::whole_seconds;
+use crate::model::clock::{Clock, whole_seconds};
 use crate::model::diagnosis::State;
 use crate::model::phase::Phase;
+use crate::reconcile::timings::WATCH_LAG;
 use crate::systems::Scale;
 
 /// Where every job brings its own pod, it takes this many to say anything about the others.
@@ -45,7 +46,8 @@ pub struct DemandMemory {
     pub quiet_since: Option<Timestamp>,
     /// When the CI service was last seen to count no job that had lost its runner.
     pub none_lost_at: Option<Timestamp>,
-    has_fallen: bool,
+    /// When the demand fell, until that has been accounted for.
+    fell_at: Option<Timestamp>,
     last_unexplained_end: Option<Timestamp>,
     pub latest: Demand,
 }
@@ -70,11 +72,11 @@ impl DemandMemory {
         let scale = scale.unwrap_or_default();
         let quiet_since = self.quiet_since.filter(|_| scale.wanted == self.wanted).unwrap_or(whole_seconds(now));
         self.quiet_since = scale.is_quiet.then_some(quiet_since);
-        self.has_fallen = scale.wanted < self.wanted;
+        self.fell_at = self.fell_at.or((scale.wanted < self.wanted).then_some(now));
         self.wanted = scale.wanted;
     }
 
-    pub fn observe(&mut self, observed: &Observed<'_>, now: Timestamp) -> Demand {
+    pub fn observe(&mut self, observed: &Observed<'_>, clock: &Clock) -> Demand {
         let all = || observed.runners.iter().filter(|runner| runner.takes_jobs());
         let in_phase = |phase| all().filter(|runner| runner.phase == phase).count();
         let mut demand = Demand {
@@ -84,7 +86,7 @@ impl DemandMemory {
             ..Demand::default()
         };
         let since = match observed.scale {
-            Some(scale) => self.observe_scale(scale, observed, &mut demand, now),
+            Some(scale) => self.observe_scale(scale, observed, &mut demand, clock),
             None => observe_own_pods(observed.runners, &mut demand),
         };
         demand.unserved_since = since.map(|since| since.max(demand.last_served.unwrap_or(since)));
@@ -98,8 +100,13 @@ impl DemandMemory {
         scale: Scale,
         observed: &Observed<'_>,
         demand: &mut Demand,
-        now: Timestamp,
+        clock: &Clock,
     ) -> Option<Timestamp> {
+        let now = clock.now();
+        // The demand may fall before the job that has ended is seen to. That ends no other job's wait.
+        let is_settling =
+            self.latest.unserved_since.is_some() && self.fell_at.is_some_and(|at| !clock.has_elapsed(at, WATCH_LAG));
+        let has_fallen = self.fell_at.take_if(|_| !is_settling).is_some();
         let all = || observed.runners.iter().filter(|runner| runner.takes_jobs());
         let holding = all().filter(|runner| runner.holds_job()).count();
         let assigned = scale.spares.map_or(0, |spares| scale.wanted.saturating_sub(spares));
@@ -118,13 +125,14 @@ impl DemandMemory {
         // A job can be over before any object shows it. Then its runner just ends, and the demand falls or was never seen.
         let unexplained = all().filter(|runner| runner.ended_unexplained).filter_map(|runner| runner.ran.1).max();
         self.last_unexplained_end = self.last_unexplained_end.max(unexplained);
-        if self.has_fallen || (demand.waiting == 0 && !scale.is_quiet) {
+        let known_job_ended = all().any(|runner| runner.job.is_some() && !runner.holds_job());
+        if (has_fallen && !known_job_ended) || (demand.waiting == 0 && !scale.is_quiet && !is_settling) {
             demand.last_served = demand.last_served.max(self.last_unexplained_end);
         }
 
         let lacks_spares = scale.wanted > holding + observed.lost_jobs && demand.busy + demand.idle == 0;
         if demand.waiting == 0 && !lacks_spares {
-            return None;
+            return self.latest.unserved_since.filter(|_| is_settling && holding > 0);
         }
         let present = || all().filter(|runner| !runner.is_leaving() && runner.state != State::Done);
         let is_unsupplied = present().all(|runner| {

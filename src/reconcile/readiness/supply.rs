@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::answer::Answer;
 use crate::model::cause::{Cause, Class};
-use crate::model::clock::{Clock, after, whole_seconds};
+use crate::model::clock::{Clock, after};
 use crate::model::diagnosis::{Diagnosis, State};
 use crate::model::phase::Phase;
 use crate::reconcile::dry_run::{DryRunCache, DryRunResult};
@@ -49,7 +49,7 @@ pub fn has_idle_runner(view: &PoolView, status: &Status, clock: &Clock) -> bool 
 pub fn is_overturned(verdict: &Verdict, view: &PoolView, status: &Status, clock: &Clock) -> bool {
     let demand = &view.demand;
     match Cause::from_name(&verdict.cause).map(Cause::class) {
-        _ if demand.last_served.is_some_and(|served| whole_seconds(served) >= verdict.at) => true,
+        _ if demand.last_served.is_some_and(|served| after(served, WATCH_LAG) >= verdict.at) => true,
         Some(Class::Pool) => demand.unserved_since.is_none(),
         Some(_) => has_idle_runner(view, status, clock),
         None => true,

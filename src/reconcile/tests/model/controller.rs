@@ -2,7 +2,7 @@
 
 use super::objects::{pod_uid, set_name};
 use super::scenario::{Fault, Happening};
-use super::world::{Runner, RunnerSet, Step, Stop, World};
+use super::world::{Pod, Runner, RunnerSet, Step, Stop, World};
 use crate::model::cause::Cause;
 use crate::reconcile::DryRunResult;
 
@@ -53,7 +53,7 @@ impl World {
                 self.watcher.dry_run = Some(DryRunResult::Refused(Cause::QuotaExceeded, "exceeded quota".to_owned()));
             }
             Some((Fault::QuotaOfZero, period)) if now == period.end => {
-                self.watcher.dry_run = Some(DryRunResult::Accepted)
+                self.watcher.dry_run = Some(DryRunResult::Accepted);
             }
             _ => {}
         }
@@ -196,7 +196,7 @@ impl World {
     fn run(&mut self, runner: &mut Runner, is_controlled: bool) -> bool {
         let shown = |runner: &Runner| (runner.registered, runner.job_shown, runner.failures.len(), runner.deleting);
         let before = shown(runner);
-        let has_ended = runner.pod.as_ref().is_some_and(|pod| pod.has_ended());
+        let has_ended = runner.pod.as_ref().is_some_and(Pod::has_ended);
         if let Some(mut pod) = runner.pod.take() {
             let shown = (pod.step, pod.pull_error.is_some());
             self.run_pod(runner, &mut pod);

@@ -88,9 +88,9 @@ impl World {
             self.write_event(pod, "Pulled", "Successfully pulled image");
             pod.pull_error = None;
             if self.scenario.init_seconds > 0 {
-                pod.take(Step::Initializing, self.now)
+                pod.take(Step::Initializing, self.now);
             } else {
-                self.start(runner, pod)
+                self.start(runner, pod);
             }
         }
     }
@@ -160,7 +160,7 @@ impl World {
         let (now, fault) = (self.now, self.fault());
         match (pod.step, pod.stop) {
             (Step::Running, None) if fault == Some(Fault::ListenerOnDeadNode) => {
-                pod.stop = Some((Stop::NodeSilent, now))
+                pod.stop = Some((Stop::NodeSilent, now));
             }
             (Step::Running, None) if fault == Some(Fault::ListenerCrashes) => {
                 let log = "Application returned an error: failed to create session: 401 Unauthorized";

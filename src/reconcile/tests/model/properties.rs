@@ -1,7 +1,5 @@
 //! What must hold of the watcher in every history.
 
-use std::ops::Range;
-
 use super::scenario::{Fault, LENGTH};
 use super::world::{Step, World};
 
@@ -159,16 +157,21 @@ fn play(seed: u64, tally: &mut Tally) {
     tally.removals += judge.removals as u64;
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("RUNNER_GATE_TEST_HISTORIES") else { return 0..200 };
+/// Histories in which two watches are out of step at a decisive moment, which few seeds bring about.
+const RARE: [u64; 8] = [1142, 1560, 9814, 10575, 11099, 22403, 25878, 27696];
+
+fn seeds() -> Vec<u64> {
+    let Ok(range) = std::env::var("RUNNER_GATE_TEST_HISTORIES") else { return (0..200).chain(RARE).collect() };
     let (first, end) = range.split_once("..").expect("write FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
+    (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 #[test]
 fn a_pool_is_ready_exactly_while_it_serves_its_jobs_and_nothing_that_may_work_is_removed() {
     let mut tally = Tally::default();
-    seeds().for_each(|seed| play(seed, &mut tally));
+    for seed in seeds() {
+        play(seed, &mut tally);
+    }
     let violations = std::mem::take(&mut tally.violations);
     println!("{tally:?}");
     assert!(violations.is_empty(), "{} histories went wrong:\n{}", violations.len(), violations.join("\n"));
