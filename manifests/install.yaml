@@ -495,7 +495,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -525,7 +525,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -569,7 +569,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: runner-gate-dry-run-only
   validationActions: [Deny]
@@ -581,7 +581,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: runner-gate-removals
   validationActions: [Deny]
@@ -594,7 +594,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -603,7 +603,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
@@ -642,7 +642,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
@@ -657,7 +657,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
@@ -672,7 +672,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - {apiGroups: [runner-gate.io], resources: [runnerreports], verbs: [get, list, watch]}
@@ -684,7 +684,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -701,7 +701,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -718,7 +718,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -736,7 +736,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [runner-gate], verbs: [get, update]}
@@ -750,7 +750,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -768,7 +768,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   config.yaml: |
     cleanup: {}
@@ -797,7 +797,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 type: Opaque
 ---
 apiVersion: policy/v1
@@ -808,7 +808,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -825,7 +825,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: runner-gate
@@ -842,7 +842,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   strategy:
@@ -856,7 +856,7 @@ spec:
       labels:
         app.kubernetes.io/instance: runner-gate
         app.kubernetes.io/name: runner-gate
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         checksum/config: 2d12508eb4a76796018753d1643865f6572f33ca91444850488d3d2ecbed8252
     spec:
@@ -881,7 +881,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: runner-gate
-          image: "localhost/runner-gate:0.2.0"
+          image: "localhost/runner-gate:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -931,7 +931,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -1076,7 +1076,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:

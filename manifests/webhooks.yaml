@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -152,7 +152,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: runner-gate
     app.kubernetes.io/name: runner-gate
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:

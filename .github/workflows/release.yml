@@ -1,4 +1,4 @@
-# Publishes the release of a tag such as v0.2.0 beside this repository, whoever owns it.
+# Publishes the release of a tag such as v0.3.0 beside this repository, whoever owns it.
 name: Release
 
 on:
