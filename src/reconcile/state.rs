@@ -93,7 +93,10 @@ impl PoolState {
         let stored = |wait: Cause| self.status.suspected.get(wait.name()).map(|since| now.min(*since));
         self.intake_since = stored(INTAKE_WAIT);
         if is_first {
-            self.demand.latest.unserved_since = stored(SUPPLY_WAIT).or(self.demand.latest.unserved_since);
+            let demand = &mut self.demand.latest;
+            demand.unserved_since = stored(SUPPLY_WAIT).or(demand.unserved_since);
+            let last_recorded = self.status.history.recent_jobs.iter().map(|job| now.min(job.started_at)).max();
+            demand.last_served = demand.last_served.max(last_recorded);
         }
         if let Some(valid) = self.status.condition("TemplateValid").filter(|_| !self.status.checked_template.is_empty())
         {

@@ -158,7 +158,7 @@ fn play(seed: u64, tally: &mut Tally) {
 }
 
 /// Histories in which two watches are out of step at a decisive moment, which few seeds bring about.
-const RARE: [u64; 8] = [1142, 1560, 9814, 10575, 11099, 22403, 25878, 27696];
+const RARE: [u64; 9] = [1142, 1560, 9814, 10575, 11099, 22403, 25878, 27696, 31396];
 
 fn seeds() -> Vec<u64> {
     let Ok(range) = std::env::var("RUNNER_GATE_TEST_HISTORIES") else { return (0..200).chain(RARE).collect() };
