@@ -17,7 +17,7 @@ impl Release {
         Self { binary, chart: project_path("manifests/chart") }
     }
 
-    /// The checkout that `RUNNER_GATE_TEST_RELEASE` names, in which `cargo build --release` has been run.
+    /// The checkout that `RUNNER_GATE_TEST_RELEASE` names, in which `cargo build --profile bench` has been run.
     pub fn earlier() -> Option<Self> {
         let checkout = path_in("RUNNER_GATE_TEST_RELEASE")?;
         Some(Self { binary: checkout.join("target/release/runner-gate"), chart: checkout.join("manifests/chart") })
