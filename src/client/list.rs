@@ -24,11 +24,19 @@ pub struct Query {
     pub namespace: String,
     pub labels: String,
     pub fields: String,
+    /// Whether a list may come from the API server's cache, which can be a moment behind. Otherwise a selector has the API
+    /// server read every object of the kind from etcd, which takes seconds on a large cluster.
+    pub is_from_cache: bool,
 }
 
 impl Query {
     pub fn new(kind: Kind, namespace: &str, labels: &str, fields: &str) -> Self {
-        Self { kind, namespace: namespace.to_owned(), labels: labels.to_owned(), fields: fields.to_owned() }
+        let (namespace, labels, fields) = (namespace.to_owned(), labels.to_owned(), fields.to_owned());
+        Self { kind, namespace, labels, fields, is_from_cache: false }
+    }
+
+    pub fn cached(self) -> Self {
+        Self { is_from_cache: true, ..self }
     }
 }
 
@@ -60,7 +68,9 @@ impl Api {
     async fn list_version(&self, query: &Query, api_version: &str, visit: &mut impl FnMut(Value)) -> Result<(), Error> {
         let (limit, mut next) = (PAGE.to_string(), String::new());
         loop {
+            let version = if query.is_from_cache && next.is_empty() { "0" } else { "" }.to_owned();
             let options = [
+                ("resourceVersion", &version),
                 ("labelSelector", &query.labels),
                 ("fieldSelector", &query.fields),
                 ("limit", &limit),

@@ -62,7 +62,7 @@ pub type UnmarkedKey = (CompactString, &'static str);
 
 pub struct Cache {
     pub store: Store,
-    reports: HashMap<PoolKey, StoredReport>,
+    reports: HashMap<PoolKey, Box<StoredReport>>,
     changed_reports: HashSet<PoolKey>,
     sources: HashMap<SourceId, Followed>,
     /// The sources that are not current, each since when.
@@ -135,7 +135,7 @@ impl Cache {
                     known.meta.version != report.meta.version && !report.meta.is_older_than(&known.meta)
                 }) {
                     self.changed_reports.insert(key.clone());
-                    self.reports.insert(key, *report);
+                    self.reports.insert(key, report);
                 }
             }
             Trimmed::Object(observed) => {
@@ -200,11 +200,11 @@ impl Cache {
     }
 
     pub fn reports(&self) -> impl Iterator<Item = &StoredReport> {
-        self.reports.values()
+        self.reports.values().map(Box::as_ref)
     }
 
     pub fn report(&self, key: &PoolKey) -> Option<&StoredReport> {
-        self.reports.get(key)
+        self.reports.get(key).map(Box::as_ref)
     }
 
     pub fn snapshot(&self, key: &PoolKey) -> Option<PoolSnapshot<'_>> {

@@ -16,4 +16,5 @@ pub struct PoolEntry {
     pub rests_until: Timestamp,
 }
 
-pub type Pools = HashMap<PoolKey, PoolEntry>;
+/// Boxed, since up to half of a map's slots are empty.
+pub type Pools = HashMap<PoolKey, Box<PoolEntry>>;

@@ -244,11 +244,9 @@ impl Controller {
             namespace_labels: self.context.coverage.labels_hash(&key.namespace),
             role: if self.leads { Role::Leader(&self.context.install) } else { Role::Standby },
         };
-        let entry = self.pools.entry(key.clone()).or_insert_with(|| PoolEntry {
-            pool: snapshot.pool.clone(),
-            state: PoolState::default(),
-            is_contested: false,
-            rests_until: now,
+        let entry = self.pools.entry(key.clone()).or_insert_with(|| {
+            let (pool, state) = (snapshot.pool.clone(), PoolState::default());
+            Box::new(PoolEntry { pool, state, is_contested: false, rests_until: now })
         });
         entry.pool.clone_from(&snapshot.pool);
         entry.state.is_writing = self.executor.is_writing(&key);

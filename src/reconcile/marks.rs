@@ -18,7 +18,7 @@ const MESSAGE_BYTES: usize = 1024;
 /// The writes that bring the pod's condition and the owner's status in line. A recovery also goes into the outbox.
 pub fn of_runner(runner: &Runner, outbox: &mut Outbox, now: Timestamp) -> Vec<Action> {
     let pod = runner.pod().filter(|pod| pod.meta.deleting.is_none());
-    let owner = runner.ownership.owner.as_ref().filter(|owner| owner.takes_note() && owner.meta.deleting.is_none());
+    let owner = runner.ownership.owner.as_ref().filter(|owner| owner.takes_note && owner.meta.deleting.is_none());
     let marked = pod.and_then(|pod| pod.blocked.as_ref()).map(|condition| condition.reason.as_str());
     if marked.is_some() {
         outbox.announced.remove(&runner.meta().id.uid);

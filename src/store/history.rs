@@ -28,16 +28,20 @@ pub(super) fn carry_pod_history(pod: &mut Pod, known: Option<&Pod>, owner_is_del
         None => clamp(stamp),
     };
 
-    match known.and_then(|known| Some((known.meta.deleting?, known.left_after_owner))) {
+    match known.and_then(|known| Some((known.meta.deleting.get()?, known.left_after_owner))) {
         // When the kubelet has stopped a pod it deletes it once more, which moves its deletionTimestamp.
-        Some((deleting, after_owner)) => (pod.meta.deleting, pod.left_after_owner) = (Some(deleting), after_owner),
+        Some((deleting, after_owner)) => {
+            (pod.meta.deleting, pod.left_after_owner) = (Some(deleting).into(), after_owner)
+        }
         None => pod.left_after_owner = owner_is_deleting,
     }
     let was_gated = known.is_some_and(|known| known.gates.is_some())
         || pod.unscheduled.as_ref().is_some_and(|condition| condition.reason == "SchedulingGated");
-    pod.released = known.and_then(|known| known.released).or((was_gated && pod.gates.is_none()).then_some(now));
-    pod.scheduled = pod.has_node.then(|| date(pod.scheduled.unwrap_or(created), |known| known.scheduled));
-    pod.node_silent = pod.node_silent.map(|stamp| date(stamp, |known| known.node_silent));
+    pod.released =
+        known.and_then(|known| known.released.get()).or((was_gated && pod.gates.is_none()).then_some(now)).into();
+    pod.scheduled =
+        pod.has_node.then(|| date(pod.scheduled.get().unwrap_or(created), |known| known.scheduled.get())).into();
+    pod.node_silent = pod.node_silent.get().map(|stamp| date(stamp, |known| known.node_silent.get())).into();
     if let Some(unscheduled) = &mut pod.unscheduled {
         unscheduled.since = unscheduled.since.map(|stamp| date(stamp, |known| known.unscheduled.as_ref()?.since));
     }
@@ -72,7 +76,7 @@ pub(super) fn carry_pod_history(pod: &mut Pod, known: Option<&Pod>, owner_is_del
 
     let started = |container: &Container| container.running_since().or_else(|| container.exit()?.started);
     let first_start = pod.containers.iter().filter_map(started).min();
-    pod.first_start = known.and_then(|known| known.first_start).or(first_start);
+    pod.first_start = known.and_then(|known| known.first_start.get()).or(first_start).into();
     pod.slowest_init = slowest_init(pod).or_else(|| known?.slowest_init.clone());
 }
 
@@ -100,7 +104,7 @@ fn slowest_init(pod: &Pod) -> Option<compact_str::CompactString> {
 
 pub(super) fn carry_owner_history(owner: &mut Owner, known: &Owner, now: Timestamp) {
     owner.pod_left = known.pod_left;
-    owner.registered = known.registered.or((known.unregistered && !owner.unregistered).then_some(now));
+    owner.registered = known.registered.get().or((known.unregistered && !owner.unregistered).then_some(now)).into();
     if let Some(job) = owner.job.as_mut().filter(|job| job.since.is_none()) {
         let same_job = known.job.as_ref().filter(|known| (&known.id, known.run) == (&job.id, job.run));
         Arc::make_mut(job).since = same_job.map_or(Some(now), |known| known.since);

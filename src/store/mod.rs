@@ -293,7 +293,7 @@ impl Store {
                 self.release_claims(&pod);
                 let owner = pod.meta.controller.as_ref().and_then(|claim| self.entries.get_mut(&claim.uid));
                 if let Some(Entry { object: Object::Owner(owner), .. }) = owner {
-                    Arc::make_mut(owner).pod_left = Some(now);
+                    Arc::make_mut(owner).pod_left = Some(now).into();
                 }
             }
             Object::Owner(owner) => self.bury(Arc::unwrap_or_clone(owner), now),
@@ -313,7 +313,7 @@ impl Store {
                 self.touch(member);
             }
         }
-        owner.meta.deleting.get_or_insert(now);
+        owner.meta.deleting = owner.meta.deleting.get().or(Some(now)).into();
         self.tombstones.insert(Uid::clone(&uid), Arc::new(owner));
         if let Some(oldest) = push_bounded(&mut self.tombstone_order, uid, TOMBSTONES) {
             self.tombstones.remove(&oldest);

@@ -90,7 +90,7 @@ fn a_pod_finds_its_pool_when_its_owners_come_and_stays_there_a_moment_after_it_h
     assert_eq!(store.snapshot(&key).unwrap().pods.len(), 1);
 
     store.remove("pod", time(5));
-    assert_eq!(store.owner("runner").unwrap().pod_left, Some(time(5)));
+    assert_eq!(store.owner("runner").unwrap().pod_left.get(), Some(time(5)));
     assert!(!store.expire(&key, time(14)) && store.snapshot(&key).unwrap().departed.len() == 1);
     assert!(store.expire(&key, time(15)) && store.snapshot(&key).unwrap().departed.is_empty());
 }

@@ -11,7 +11,7 @@ pub(super) fn describe_job(job: &Value, owner: &mut Owner) {
     owner.queued = job["spec"]["suspend"] == true;
     let holds = |name| Condition::read(job, name).filter(|condition| condition.holds);
     let ended = ["Complete", "Failed"].into_iter().find_map(holds);
-    owner.finished = ended.map(|condition| condition.since.unwrap_or(owner.meta.created));
+    owner.finished = ended.map(|condition| condition.since.unwrap_or(owner.meta.created)).into();
 }
 
 pub(super) fn place_job(system: &'static str, job: &Arc<Owner>) -> Ownership {

@@ -26,7 +26,7 @@ const SPAN: Duration = Duration::from_secs(30);
 const NEW_PER_SECOND: u32 = 20;
 const LEASE_SECONDS: f64 = 15.0;
 /// A watcher that has not come to rest by then is measured as it is.
-const SETTLING: Duration = Duration::from_mins(6);
+const SETTLING: Duration = Duration::from_mins(10);
 /// A running runner proves its template after 30 s, which costs a write.
 const PROVING: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_mins(5);

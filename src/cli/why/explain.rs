@@ -307,7 +307,7 @@ fn waiting(runner: &Runner) -> Option<Waiting> {
             ("it is being deleted, and waits for its controller to deregister it", runner.deregistering_since())
         }
         State::Done if runner.pod().is_some_and(|pod| !pod.has_ended()) => {
-            ("it has finished or is being deleted", runner.meta().deleting)
+            ("it has finished or is being deleted", runner.meta().deleting.get())
         }
         _ => return None,
     };

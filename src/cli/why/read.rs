@@ -76,7 +76,8 @@ pub async fn read(
     let listeners =
         elsewhere.iter().flat_map(|served| systems::enabled(config).flat_map(|system| system.listeners(served)));
     let listeners = listeners.filter(|_| namespaces != [""]);
-    let listeners = listeners.map(|(kind, labels)| Source { query: Query::new(kind, "", &labels, ""), system: None });
+    let listeners =
+        listeners.map(|(kind, labels)| Source { query: Query::new(kind, "", &labels, "").cached(), system: None });
     let has_all_listeners =
         reader.list_all(listeners.collect()).await?.iter().all(|source| source.query.kind != Kind::Pod);
     unread.extend(reader.list_all(within(&sources::events())).await?);
@@ -151,6 +152,7 @@ impl Reader<'_> {
         };
         let sources = sources::owners(self.config).into_iter().chain(sources::pods(self.config));
         let sources = sources.filter(|source| source.system.is_some() && !is_summed_up(source));
+        let sources = sources.map(|source| Source { query: source.query.cached(), ..source });
         let scout = RefCell::new(Cache::new(Arc::new(self.config.clone())));
         if !(Reader { cache: &scout, ..*self }).list_all(sources.collect()).await?.is_empty() {
             return Ok(None);

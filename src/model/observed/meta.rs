@@ -6,6 +6,7 @@ use compact_str::CompactString;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::OptionalTime;
 use crate::model::annotations;
 use crate::model::json::Json;
 use crate::model::kind::Kind;
@@ -36,7 +37,7 @@ pub struct Meta {
     pub version: CompactString,
     pub created: Timestamp,
     /// When its deletion began.
-    pub deleting: Option<Timestamp>,
+    pub deleting: OptionalTime,
     /// Whether it carries a finalizer with which its controller deregisters a runner. Its CI system sets this.
     pub deregisters: bool,
     pub controller: Option<ControllerRef>,
@@ -60,7 +61,7 @@ impl Meta {
             },
             version: metadata["resourceVersion"].text().into(),
             created: metadata["creationTimestamp"].time().unwrap_or_default(),
-            deleting: metadata["deletionTimestamp"].time().map(|due| due.checked_sub(grace).unwrap_or(due)),
+            deleting: metadata["deletionTimestamp"].time().map(|due| due.checked_sub(grace).unwrap_or(due)).into(),
             deregisters: false,
             controller: controller.map(|owner| ControllerRef {
                 kind: Kind::of(owner["apiVersion"].text(), owner["kind"].text()),

@@ -4,6 +4,7 @@ mod container;
 mod event;
 mod job;
 mod meta;
+mod optional_time;
 mod owner;
 mod pod;
 
@@ -11,6 +12,7 @@ pub use self::container::{Container, ContainerKind, ContainerState, Exit};
 pub use self::event::{COMPONENT, DENY_ACTION, Event, EventReason, claim_key};
 pub use self::job::Job;
 pub use self::meta::{Condition, Id, Meta, Uid, has_finalizer, stops_cleanup};
+pub use self::optional_time::OptionalTime;
 pub use self::owner::{NOTE_MARK, Owner, PoolTraits, TemplateChange};
 pub use self::pod::{Pod, STARTING};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use jiff::Timestamp;
 
-use super::{Job, Meta, Uid};
+use super::{Job, Meta, OptionalTime, Uid};
 
 /// Ends every status message that we write, which tells it from the controller's own.
 pub const NOTE_MARK: &str = " (runner-gate)";
@@ -20,7 +20,7 @@ pub struct Owner {
     /// A fingerprint of the pod template that it holds.
     pub template: CompactString,
     /// For a pool: the same for whatever else bears on whether it is valid.
-    pub settings: CompactString,
+    pub settings: Box<str>,
     /// For a pool: what the built-in rules find wrong with it.
     pub errors: Option<Box<str>>,
     /// The job that it has, or had.
@@ -28,20 +28,21 @@ pub struct Owner {
     /// Its controller registers it first, and has not yet.
     pub unregistered: bool,
     /// When it was first seen registered.
-    pub registered: Option<Timestamp>,
+    pub registered: OptionalTime,
     /// When its last pod was seen to go.
-    pub pod_left: Option<Timestamp>,
+    pub pod_left: OptionalTime,
     /// For a pool: what its annotations ask for, and how its template last changed.
     pub pool: Option<Box<PoolTraits>>,
     /// It waits in a queue.
     pub queued: bool,
     /// How many of its pods have failed, where its controller counts them and tries again.
     pub pod_failures: u32,
-    pub finished: Option<Timestamp>,
+    pub finished: OptionalTime,
     /// Its controller's own words for why it has given up on it.
     pub failure: Option<Box<str>>,
-    /// `status.reason` and `status.message`, for kinds on which an outsider may set them.
-    pub note: Option<(CompactString, Box<str>)>,
+    /// Whether we may write its status without hiding its controller's words.
+    pub takes_note: bool,
+    our_note: Option<Box<(CompactString, Box<str>)>>,
     /// For a queue's entry: the uids of the objects that it queues.
     pub members: Box<[Uid]>,
     /// What only its CI system understands. See [`Owner::details`].
@@ -72,18 +73,19 @@ impl Owner {
             meta,
             system,
             template: CompactString::default(),
-            settings: CompactString::default(),
+            settings: Box::default(),
             errors: None,
             job: None,
             unregistered: false,
-            registered: None,
-            pod_left: None,
+            registered: OptionalTime::NONE,
+            pod_left: OptionalTime::NONE,
             pool: None,
             queued: false,
             pod_failures: 0,
-            finished: None,
+            finished: OptionalTime::NONE,
             failure: None,
-            note: None,
+            takes_note: false,
+            our_note: None,
             members: Box::default(),
             details: None,
         }
@@ -101,13 +103,12 @@ impl Owner {
 
     /// The reason and message in its status, if we put them there.
     pub fn our_note(&self) -> Option<(&str, &str)> {
-        let (reason, message) = self.note.as_ref()?;
-        Some((reason, message.strip_suffix(NOTE_MARK)?))
+        self.our_note.as_deref().map(|(reason, message)| (reason.as_str(), &**message))
     }
 
-    /// Whether we may write its status without hiding its controller's words.
-    pub fn takes_note(&self) -> bool {
-        self.our_note().is_some()
-            || self.note.as_ref().is_some_and(|(reason, message)| reason.is_empty() && message.is_empty())
+    /// Takes in `status.reason` and `status.message`, for a kind on which an outsider may set them.
+    pub fn read_note(&mut self, reason: &str, message: &str) {
+        self.our_note = message.strip_suffix(NOTE_MARK).map(|message| Box::new((reason.into(), message.into())));
+        self.takes_note = self.our_note.is_some() || (reason.is_empty() && message.is_empty());
     }
 }

@@ -1,10 +1,9 @@
 //! A pod's state.
 
 use compact_str::CompactString;
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Condition, Container, Meta};
+use super::{Condition, Container, Meta, OptionalTime};
 use crate::model::annotations;
 use crate::model::json::{Json, MESSAGE_LIMIT};
 use crate::model::kind::Kind;
@@ -22,7 +21,7 @@ pub struct Pod {
     /// Those that tie it to a CI system, a pool or an owner.
     pub labels: Box<[(&'static str, CompactString)]>,
     /// The value of the annotation that names the runner container.
-    pub named_runner: Option<CompactString>,
+    pub named_runner: Option<Box<str>>,
     pub restart_policy: RestartPolicy,
     pub phase: CompactString,
     /// The pod's own `reason`, such as `Evicted`.
@@ -32,11 +31,11 @@ pub struct Pod {
     /// The names of its scheduling gates, while it has any.
     pub gates: Option<Box<str>>,
     /// When it was first seen without its scheduling gates. The pod itself does not say.
-    pub released: Option<Timestamp>,
+    pub released: OptionalTime,
     /// When it was bound to its node.
-    pub scheduled: Option<Timestamp>,
+    pub scheduled: OptionalTime,
     /// When the first of its containers started, and the init container that took longest.
-    pub first_start: Option<Timestamp>,
+    pub first_start: OptionalTime,
     pub slowest_init: Option<CompactString>,
     /// Whether its owner was being deleted when its own deletion was first seen.
     pub left_after_owner: bool,
@@ -55,9 +54,9 @@ pub struct Pod {
     /// Its `Ready` condition is false.
     pub not_ready: bool,
     /// Since when its node has not answered. The control plane then marks the pod not ready, and leaves its containers ready.
-    pub node_silent: Option<Timestamp>,
+    pub node_silent: OptionalTime,
     /// The end of its grace period, while it is being deleted and the kubelet has not confirmed that it has stopped.
-    pub deletion_due: Option<Timestamp>,
+    pub deletion_due: OptionalTime,
     /// The `PodScheduled` condition, while it is false.
     pub unscheduled: Option<Box<Condition>>,
     /// The `DisruptionTarget` condition, while it is true.
@@ -93,17 +92,17 @@ impl Pod {
         let is_stopped = meta.deleting.is_some() || disruption.is_some() || !status["reason"].text().is_empty();
         Self {
             labels: labels.filter_map(|(key, value)| Some((link(key)?, value.text().into()))).collect(),
-            named_runner: metadata["annotations"][annotations::CONTAINER].as_str().map(CompactString::from),
+            named_runner: metadata["annotations"][annotations::CONTAINER].as_str().map(Box::from),
             restart_policy: RestartPolicy::from_name(spec["restartPolicy"].text()).unwrap_or(RestartPolicy::Always),
             phase: status["phase"].text().into(),
             reason: status["reason"].message().into(),
             verdict: text::cut(&verdict.join(": "), MESSAGE_LIMIT).into(),
             gates: (!gates.is_empty()).then(|| text::cut(&gates.join(", "), MESSAGE_LIMIT).into()),
-            scheduled: condition("PodScheduled", true).and_then(|condition| condition.since),
-            first_start: None,
+            scheduled: condition("PodScheduled", true).and_then(|condition| condition.since).into(),
+            first_start: OptionalTime::NONE,
             slowest_init: None,
             left_after_owner: false,
-            released: None,
+            released: OptionalTime::NONE,
             queue_managed: false,
             awaits_signal: false,
             undeletable: None,
@@ -113,8 +112,8 @@ impl Pod {
                 || metadata["annotations"].get("autoscaling.x-k8s.io/consume-provisioning-request").is_some(),
             sandbox_ready: condition("PodReadyToStartContainers", true).is_some(),
             not_ready: not_ready.is_some(),
-            node_silent: if should_be_ready { not_ready.and_then(|condition| condition.since) } else { None },
-            deletion_due: if is_stopping { metadata["deletionTimestamp"].time() } else { None },
+            node_silent: not_ready.filter(|_| should_be_ready).and_then(|condition| condition.since).into(),
+            deletion_due: metadata["deletionTimestamp"].time().filter(|_| is_stopping).into(),
             unscheduled: condition("PodScheduled", false).map(Box::new),
             disruption: disruption.map(Box::new),
             blocked: condition(STARTING, false).map(Box::new),

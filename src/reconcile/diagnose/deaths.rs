@@ -49,7 +49,7 @@ impl<'a> PodDiagnoser<'a> {
         let was_dismissed = (exit.code == 0 && exit.seen_with_owner_deleting)
             || ownership
                 .lineage()
-                .filter_map(|owner| owner.meta.deleting)
+                .filter_map(|owner| owner.meta.deleting.get())
                 .any(|deleting| exit.at.is_none_or(|ended| after(deleting, WATCH_LAG) < ended));
         let (cause, sequel) = match ownership.exits {
             _ if exit.is_out_of_memory() && exit.code != 0 => (Cause::RunnerOutOfMemory, Sequel::None),
@@ -92,7 +92,7 @@ impl<'a> PodDiagnoser<'a> {
             return None;
         }
         let reported = self.events_with(&["NodeNotReady"]).next_back().filter(|_| pod.not_ready);
-        if let Some(since) = pod.node_silent.or(reported.map(|event| event.last)) {
+        if let Some(since) = pod.node_silent.get().or(reported.map(|event| event.last)) {
             let (evidence, tentative) = if pod.meta.deleting.is_some() {
                 ("its node is not ready, and the pod stays Terminating", false)
             } else {
@@ -103,7 +103,7 @@ impl<'a> PodDiagnoser<'a> {
             };
             return Some(Diagnosis { tentative, ..Diagnosis::new(Cause::NodeLost, evidence, Some(since)) });
         }
-        let due = pod.deletion_due.filter(|due| self.clock.has_elapsed(*due, TERMINATION_SLACK))?;
+        let due = pod.deletion_due.get().filter(|due| self.clock.has_elapsed(*due, TERMINATION_SLACK))?;
         let evidence = "its grace period is over and the kubelet has not stopped it, so the pod stays Terminating";
         Some(Diagnosis::new(Cause::NodeLost, evidence, Some(due)))
     }
@@ -111,13 +111,13 @@ impl<'a> PodDiagnoser<'a> {
     /// The pod was evicted or deleted, and the runner has stopped with it.
     fn lost_pod(&self, exit: Option<&Exit>, ownership: &Ownership, has_job: bool, is_gone: bool) -> Option<Diagnosis> {
         let pod = self.pod;
-        let since = exit.and_then(|exit| exit.at).or(pod.meta.deleting);
+        let since = exit.and_then(|exit| exit.at).or(pod.meta.deleting.get());
         if pod.reason == "Evicted" {
             let advice = "The node ran short of what the evidence names. Raise the pod's requests or limits for it.";
             return Some(Diagnosis::new(Cause::RunnerEvicted, &*pod.verdict, since).advising(advice));
         }
         let has_stopped = exit.is_some() || is_gone || pod.has_ended();
-        let began = pod.meta.deleting.or(pod.disruption.as_ref().and_then(|disruption| disruption.since));
+        let began = pod.meta.deleting.get().or(pod.disruption.as_ref().and_then(|disruption| disruption.since));
         let has_finished_job = exit.is_some_and(|exit| {
             exit.code == 0 && exit.latest.zip(began).is_none_or(|(ended, began)| ended > after(began, STOPPED_WITHIN))
         });
@@ -132,7 +132,7 @@ impl<'a> PodDiagnoser<'a> {
         let is_dismissed = |dismissed| began.is_none_or(|began| dismissed < began || pod.left_after_owner);
         let owner = ownership.owner.as_ref();
         if ownership.is_one_job
-            || owner.and_then(|owner| owner.meta.deleting.or(owner.finished)).is_some_and(is_dismissed)
+            || owner.and_then(|owner| owner.meta.deleting.get().or(owner.finished.get())).is_some_and(is_dismissed)
         {
             return None;
         }

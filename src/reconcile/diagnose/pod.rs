@@ -114,12 +114,12 @@ impl<'a> PodDiagnoser<'a> {
 
     /// When it began to wait for a node and its containers.
     pub(super) fn began(&self) -> Timestamp {
-        self.pod.released.unwrap_or(self.pod.meta.created)
+        self.pod.released.get().unwrap_or(self.pod.meta.created)
     }
 
     fn starting(&self) -> State {
         let running = self.pod.containers.iter().rfind(|container| container.is_running());
-        let since = running.and_then(Container::running_since).or(self.pod.scheduled).unwrap_or(self.began());
+        let since = running.and_then(Container::running_since).or(self.pod.scheduled.get()).unwrap_or(self.began());
         match running.map(|container| (container.kind, &container.name)) {
             Some((ContainerKind::Init, name)) => State::advancing(format!("it waits for init container {name}"), since),
             _ if self.is_pulling() => State::advancing("an image is being pulled", since),

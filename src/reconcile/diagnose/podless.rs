@@ -53,7 +53,7 @@ impl PodlessDiagnoser<'_> {
         } else if !runner.ownership.needs_dry_run || owner.finished.is_some() {
             reported.map(State::from)
         } else if let Some(job) = owner.job.as_ref().filter(|_| is_settled) {
-            let crashed = Diagnosis::new(Cause::RunnerCrashed, "its pod is gone", owner.pod_left);
+            let crashed = Diagnosis::new(Cause::RunnerCrashed, "its pod is gone", owner.pod_left.get());
             Some(if had_pod { State::Done } else { Diagnosis { job: Some(Arc::clone(job)), ..crashed }.into() })
         } else {
             let waiting = || State::starting("its pod has not been created yet", podless_since(owner));
@@ -96,7 +96,7 @@ impl PodlessDiagnoser<'_> {
         let accepted = self.dry_runs.result(owner).filter(|(result, _)| **result == DryRunResult::Accepted);
         let is_overtaken =
             newest_pod.is_some_and(|created| created >= event.last) || accepted.is_some_and(|(_, at)| at > event.last);
-        let life = match owner.finished {
+        let life = match owner.finished.get() {
             None => FAILED_CREATE,
             Some(_) => event.denial.then_some(DENIED_FOR)?,
         };
@@ -144,7 +144,7 @@ impl PodlessDiagnoser<'_> {
 }
 
 fn podless_since(owner: &Owner) -> Timestamp {
-    owner.pod_left.unwrap_or(owner.meta.created)
+    owner.pod_left.get().unwrap_or(owner.meta.created)
 }
 
 /// `None` for an outage, which is no verdict on the pod. A webhook that fails again and again is one.

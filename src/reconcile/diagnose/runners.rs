@@ -215,7 +215,7 @@ impl RunnerDiagnoser<'_> {
         let owner = runner.ownership.owner.as_ref().filter(|_| runner.ownership.owner_is_runner)?;
         let created = pod.meta.created;
         let is_younger = match job.since.map(whole_seconds) {
-            Some(taken) if taken == created => owner.pod_left.is_some_and(|left| created <= left),
+            Some(taken) if taken == created => owner.pod_left.get().is_some_and(|left| created <= left),
             Some(taken) => taken < created,
             None => owner.pod_failures == 0 && after(owner.meta.created, FIRST_POD) < created,
         };
@@ -227,7 +227,8 @@ impl RunnerDiagnoser<'_> {
         let is_unread = self.config.log_tail && runner.running && !self.memory.logs.contains_key(&pod.meta.id.uid);
         let is_in_doubt = job.since.is_none() && is_unread && !is_marked(pod, Cause::RunnerSpent);
         // The end of the first pod says more, so that is told first.
-        let tentative = is_in_doubt || owner.pod_left.is_some_and(|left| !self.clock.has_elapsed(left, WATCH_LAG));
+        let tentative =
+            is_in_doubt || owner.pod_left.get().is_some_and(|left| !self.clock.has_elapsed(left, WATCH_LAG));
         is_spent.then(|| Diagnosis { job: Some(Arc::clone(job)), tentative, ..diagnosis })
     }
 
@@ -360,7 +361,7 @@ fn is_leaving(runner: &Runner) -> bool {
 fn job_of(ownership: &Ownership, pod: &Pod, has_stopped: bool) -> Option<Arc<Job>> {
     let holder = if ownership.duty == Duty::JobHelper { &ownership.part_of } else { &ownership.owner };
     let job = holder.as_ref().filter(|holder| holder.is_busy())?.job.as_ref()?;
-    let came_later = job.since.zip(pod.meta.deleting).is_some_and(|(taken, deleted)| {
+    let came_later = job.since.zip(pod.meta.deleting.get()).is_some_and(|(taken, deleted)| {
         taken.as_second() > deleted.as_second() + 1
             && pod.containers.iter().filter_map(Container::exit).all(|it| it.was_stopped)
     });

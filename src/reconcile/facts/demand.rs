@@ -163,5 +163,5 @@ fn observe_own_pods(runners: &[Runner], demand: &mut Demand) -> Option<Timestamp
 }
 
 fn released_at(runner: &Runner) -> Timestamp {
-    runner.pod().and_then(|pod| pod.released).unwrap_or(runner.meta().created)
+    runner.pod().and_then(|pod| pod.released.get()).unwrap_or(runner.meta().created)
 }

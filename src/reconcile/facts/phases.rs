@@ -14,11 +14,11 @@ use crate::systems::Exits;
 
 /// The phase of a pod whose runner container has not started, and since when.
 pub fn before_running(pod: &Pod) -> (Phase, Timestamp) {
-    match (pod.first_start, pod.scheduled) {
+    match (pod.first_start.get(), pod.scheduled.get()) {
         _ if pod.gates.is_some() => (Phase::Queued, pod.meta.created),
         (Some(since), _) => (Phase::Initializing, since),
         (None, Some(since)) => (Phase::Preparing, since),
-        (None, None) => (Phase::Scheduling, pod.released.unwrap_or(pod.meta.created)),
+        (None, None) => (Phase::Scheduling, pod.released.get().unwrap_or(pod.meta.created)),
     }
 }
 
@@ -26,7 +26,8 @@ impl Runner {
     /// Its phase, and when it entered that. Only a log shows the connection, so a runner counts as idle once it has kept running.
     pub fn find_phase(&self, clock: &Clock) -> (Phase, Timestamp) {
         let (meta, (started, ended)) = (self.meta(), self.ran);
-        let ending = (Phase::Ending, ended.or(meta.deleting).or(self.identity().deleting).unwrap_or(meta.created));
+        let ending =
+            (Phase::Ending, ended.or(meta.deleting.get()).or(self.identity().deleting.get()).unwrap_or(meta.created));
         if self.is_gone() || matches!(self.cause(), Some(Cause::RunnerSpent | Cause::NodeLost)) {
             return ending;
         }
@@ -37,7 +38,10 @@ impl Runner {
                 Some(owner) if owner.finished.is_some() || owner.meta.deleting.is_some() => ending,
                 Some(owner) if owner.queued || matches!(self.state, State::Queued(_)) => (Phase::Queued, meta.created),
                 Some(owner) if owner.unregistered => (Phase::Registering, meta.created),
-                _ => (Phase::Creating, owner.and_then(|it| it.pod_left.or(it.registered)).unwrap_or(meta.created)),
+                _ => (
+                    Phase::Creating,
+                    owner.and_then(|it| it.pod_left.get().or(it.registered.get())).unwrap_or(meta.created),
+                ),
             };
         };
         let started = started.unwrap_or(meta.created);
@@ -77,11 +81,11 @@ impl Runner {
         let owner = self.ownership.owner.as_deref().filter(|owner| {
             let is_long_before = created.is_some_and(|created| created > after(owner.meta.created, FIRST_POD));
             let may_have_had_pod = self.ownership.owner_has_many_pods || is_long_before;
-            owner.pod_left.is_none_or(|left| self.is_gone() && created.is_some_and(|created| created < left))
+            owner.pod_left.get().is_none_or(|left| self.is_gone() && created.is_some_and(|created| created < left))
                 && (self.queue_entry.is_some() || !may_have_had_pod)
         });
         let asked = owner.map(|owner| owner.meta.created);
-        let registered = owner.and_then(|owner| owner.registered);
+        let registered = owner.and_then(|owner| owner.registered.get());
         let was_gated = pod.is_some_and(|pod| pod.gates.is_some() || pod.released.is_some());
         let is_queued = self.queue_entry.is_some() && !was_gated;
         let taken = self.job_taken().filter(|_| started.is_some());
@@ -91,9 +95,9 @@ impl Runner {
             (Phase::Registering, registered.and(asked)),
             (if is_queued { Phase::Queued } else { Phase::Creating }, registered.or(asked)),
             (Phase::Queued, if was_gated { created } else { None }),
-            (Phase::Scheduling, if was_gated { pod.and_then(|pod| pod.released) } else { created }),
-            (Phase::Preparing, pod.and_then(|pod| pod.scheduled)),
-            (Phase::Initializing, pod.and_then(|pod| pod.first_start)),
+            (Phase::Scheduling, if was_gated { pod.and_then(|pod| pod.released.get()) } else { created }),
+            (Phase::Preparing, pod.and_then(|pod| pod.scheduled.get())),
+            (Phase::Initializing, pod.and_then(|pod| pod.first_start.get())),
             (Phase::Connecting, started),
             (Phase::Idle, if self.phase == Phase::Connecting { None } else { idle }),
             (Phase::Busy, taken),

@@ -195,7 +195,7 @@ impl Runner {
     pub fn deregistering_since(&self) -> Option<Timestamp> {
         let meta = self.identity();
         let may_have_job = self.running && (self.job.is_some() || !self.ownership.owner_is_runner);
-        if meta.deregisters && !self.is_gone() && !may_have_job { meta.deleting } else { None }
+        if meta.deregisters && !self.is_gone() && !may_have_job { meta.deleting.get() } else { None }
     }
 
     /// Whether it has shown that it can work: it took a job, or has kept running for `duration` and no log says otherwise.

@@ -162,7 +162,7 @@ impl Question<'_> {
             }
             ListenerState::Starting(wait) => (wording::listener_waits(listener, wait), NO_INTAKE, created),
             ListenerState::Leaving | ListenerState::Running(_) => {
-                (wording::listener_absent(false), NO_INTAKE, listener.pod.meta.deleting)
+                (wording::listener_absent(false), NO_INTAKE, listener.pod.meta.deleting.get())
             }
         };
         trouble(stale(outline, listener).cloned().unwrap_or(diagnosis), patience, since)

@@ -157,10 +157,10 @@ fn describe_runner(object: &Value, owner: &mut Owner) {
     let (reason, message) = (status["reason"].message(), status["message"].message());
     match status["phase"].text() {
         "Failed" => owner.failure = Some(format!("{reason}: {message}").into()),
-        "Succeeded" | "Outdated" => owner.finished = Some(owner.meta.created),
+        "Succeeded" | "Outdated" => owner.finished = Some(owner.meta.created).into(),
         _ => {}
     }
-    owner.note = Some((reason.into(), message.into()));
+    owner.read_note(&reason, &message);
 }
 
 fn read_job(runner: &Value) -> Job {

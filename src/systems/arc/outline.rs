@@ -55,7 +55,7 @@ pub fn outline(pool: &Arc<Owner>, owners: &[&Arc<Owner>]) -> PoolOutline {
         };
         Examined { pool, scale_set, owners }.find_intake(&mut outline);
     }
-    if let Some(since) = pool.meta.deleting {
+    if let Some(since) = pool.meta.deleting.get() {
         (outline.intake, outline.notes) = (deletion(since, scale_set), Vec::new());
     }
     outline
@@ -149,7 +149,7 @@ impl Examined<'_> {
         };
         let mut leftovers: Vec<&Owner> = self.owners.iter().filter(is_left).map(|owner| &***owner).collect();
         leftovers.sort_by_key(|owner| &owner.meta.id);
-        let since = leftovers.iter().filter_map(|owner| owner.meta.deleting).min()?;
+        let since = leftovers.iter().filter_map(|owner| owner.meta.deleting.get()).min()?;
         let is_account = |owner: &&Owner| {
             owner.meta.id.kind == Kind::ServiceAccount && owner.meta.id.name == scale_set.service_account
         };

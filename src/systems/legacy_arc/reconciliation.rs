@@ -46,7 +46,7 @@ impl Reconciliation for LegacyArc {
                     owner.job = read_job(&status["workflow"]).map(Arc::new);
                 }
                 owner.unregistered = status["registration"]["token"].text().is_empty();
-                owner.note = Some((status["reason"].message().into(), status["message"].message().into()));
+                owner.read_note(&status["reason"].message(), &status["message"].message());
             }
             Kind::StatefulSet => {}
             // Scaling changes the spec too, and must not pass for a new template.

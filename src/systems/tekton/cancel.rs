@@ -69,7 +69,7 @@ fn may_go_on(pipeline: &PipelineRun, run: &Owner, around: &Surroundings<'_>) -> 
     pipeline.task_runs.iter().filter(|name| **name != id.name).any(|name| {
         pipeline.last_progress.is_some_and(is_recent)
             || match around.objects.named(Kind::TaskRun, &id.namespace, name) {
-                Some(sibling) => sibling.finished.map_or_else(|| !is_stuck(sibling), is_recent),
+                Some(sibling) => sibling.finished.get().map_or_else(|| !is_stuck(sibling), is_recent),
                 // The last read before a removal leaves the siblings out. Had one ended since, the pipeline would show it.
                 None => !around.objects.is_complete(),
             }

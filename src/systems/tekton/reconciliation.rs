@@ -32,7 +32,8 @@ impl Reconciliation for Tekton {
 
     fn describe(&self, run: &Value, owner: &mut Owner) {
         owner.finished = Condition::read(run, "Succeeded")
-            .map(|ended| run["status"]["completionTime"].time().or(ended.since).unwrap_or(owner.meta.created));
+            .map(|ended| run["status"]["completionTime"].time().or(ended.since).unwrap_or(owner.meta.created))
+            .into();
         if owner.meta.id.kind == Kind::TaskRun {
             owner.details = Some(Arc::new(TaskRun::read(run)));
         } else if owner.finished.is_none() {
@@ -58,7 +59,7 @@ impl Reconciliation for Tekton {
             let is_earlier = run.earlier_pods.contains(name);
             let is_current = run.pod_name == *name
                 || (run.pod_name.is_empty() && !is_earlier && pod.label(RUN_LABEL) == Some(&owner.meta.id.name));
-            let removal = match (is_current, owner.finished) {
+            let removal = match (is_current, owner.finished.get()) {
                 (false, _) if !is_earlier => return None,
                 (_, Some(_)) => RemovalMethod::DeletePod,
                 (true, None) => CANCEL,
@@ -92,7 +93,9 @@ impl Reconciliation for Tekton {
         if !has_died && steps(pod).next().is_some() && steps(pod).all(has_ended) {
             return Some(State::Done);
         }
-        let Some((owner, finished)) = owner.and_then(|owner| Some((owner, owner.finished?))) else { return state };
+        let Some((owner, finished)) = owner.and_then(|owner| Some((owner, owner.finished.get()?))) else {
+            return state;
+        };
         let is_left = pod.meta.deleting.is_none() && owner.meta.deleting.is_none() && !runner.pod_is_gone;
         if pod.phase == "Pending" && is_left {
             if !clock.has_elapsed(finished, LINGERING) {
@@ -160,10 +163,10 @@ fn without_pod(owner: &Owner, clock: &Clock) -> Option<State> {
             // The condition's time moves whenever the quota's figures in its message do.
             let waits_since = if run.earlier_pods.is_empty() { Some(created) } else { *since };
             Diagnosis {
-                is_past: owner.finished.is_some_and(|finished| clock.has_elapsed(finished, RECENTLY_REFUSED)),
+                is_past: owner.finished.get().is_some_and(|finished| clock.has_elapsed(finished, RECENTLY_REFUSED)),
                 advice: (*cause == Cause::RunnerFailed)
                     .then(|| "Correct what the evidence names, then start the run again.".to_owned()),
-                ..Diagnosis::new(*cause, message, owner.finished.or(waits_since))
+                ..Diagnosis::new(*cause, message, owner.finished.get().or(waits_since))
             }
             .into()
         }
