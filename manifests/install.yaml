@@ -892,6 +892,8 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            # glibc's default, but fixed. It would rise after the first large review or list, and freed memory would stay.
+            - {name: MALLOC_MMAP_THRESHOLD_, value: "131072"}
           ports:
             - {name: https, containerPort: 8443}
             - {name: admin, containerPort: 8080}

@@ -3,11 +3,22 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Client, Process, Release, Scratch, eventually, eventually_within, read, text};
+use super::{
+    Client, Process, Release, Scratch, documents, eventually, eventually_within, items, project_path, read, text,
+};
+
+/// The variables that have a fixed value in a default install.
+static ENVIRONMENT: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    let objects = documents(&read(&project_path("manifests/install.yaml")));
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").expect("a Deployment is installed");
+    let variables = items(&deployment["spec"]["template"]["spec"]["containers"][0]["env"]).iter();
+    variables.filter_map(|it| Some((text(&it["name"]).to_owned(), it["value"].as_str()?.to_owned()))).collect()
+});
 
 /// A running server. It derefs to its [`Process`] for the log and signals, and shows its log when a test fails.
 pub struct Gate {
@@ -45,6 +56,7 @@ impl Gate {
     pub fn start_binary(binary: &Path, subcommand: &str, config: &str, adjust: impl FnOnce(&mut Command)) -> Self {
         let dir = Scratch::new();
         let mut command = isolated(binary, dir.path());
+        command.envs(ENVIRONMENT.iter().cloned());
         command.arg(subcommand).env("RUNNER_GATE_CONFIG", dir.write("config.yaml", config));
         command.env("RUNNER_GATE_LISTEN", "127.0.0.1:0").env("RUNNER_GATE_ADMIN_LISTEN", "127.0.0.1:0");
         command.env("RUNNER_GATE_LOG_FORMAT", "json");

@@ -63,6 +63,8 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            # glibc's default, but fixed. It would rise after the first large review or list, and freed memory would stay.
+            - {name: MALLOC_MMAP_THRESHOLD_, value: "131072"}
             {{- if ne (printf "%s:%s" $address $https) "0.0.0.0:8443" }}
             - {name: RUNNER_GATE_LISTEN, value: "{{ $address }}:{{ $https }}"}
             {{- end }}
