@@ -31,7 +31,7 @@ pub(super) fn carry_pod_history(pod: &mut Pod, known: Option<&Pod>, owner_is_del
     match known.and_then(|known| Some((known.meta.deleting.get()?, known.left_after_owner))) {
         // When the kubelet has stopped a pod it deletes it once more, which moves its deletionTimestamp.
         Some((deleting, after_owner)) => {
-            (pod.meta.deleting, pod.left_after_owner) = (Some(deleting).into(), after_owner)
+            (pod.meta.deleting, pod.left_after_owner) = (Some(deleting).into(), after_owner);
         }
         None => pod.left_after_owner = owner_is_deleting,
     }
