@@ -228,13 +228,13 @@ expect "common labels and annotations are on everything" '[(.[], pod).metadata |
 expect "and in no selector" '[.[].spec | .selector, .podSelector] | mentions("team")' false
 expect "AKS leaves the webhooks alone" '[.[] | select(.webhooks).metadata.annotations["admissions.enforcer/disabled"]]' '["true", "true"]'
 expect "another port is used throughout" \
-  '[(pod.spec.containers[0] | .ports[0].containerPort, .env[1].value), kind("NetworkPolicy").spec.ingress[0].ports[0].port]' '[10250, "0.0.0.0:10250", 10250]'
+  '[(pod.spec.containers[0] | .ports[0].containerPort, (.env | from_entries).RUNNER_GATE_LISTEN), kind("NetworkPolicy").spec.ingress[0].ports[0].port]' '[10250, "0.0.0.0:10250", 10250]'
 expect "egress" 'kind("NetworkPolicy").spec | [.policyTypes, .egress]' '[["Ingress", "Egress"], [{ports: [{port: 443}]}]]'
 given --set 'hostNetwork=true,listenAddress=::,podSecurityContext.runAsUser=1000,podSecurityContext.seccompProfile=null' \
   --set 'topologySpreadConstraints[0].topologyKey=zone'
 expect "on the host's network, a roll-out needs no spare node" \
   '[pod.spec.hostNetwork, kind("Deployment").spec.strategy.rollingUpdate.maxSurge]' '[true, 0]'
-expect "IPv6" '[pod.spec.containers[0].env[1:][].value]' '["[::]:8443", "[::]:8080"]'
+expect "IPv6" 'pod.spec.containers[0].env | from_entries | [.RUNNER_GATE_LISTEN, .RUNNER_GATE_ADMIN_LISTEN]' '["[::]:8443", "[::]:8080"]'
 expect "the security context can be added to and taken from" 'pod.spec.securityContext' '{runAsNonRoot: true, runAsUser: 1000}'
 expect "a spread constraint selects the replicas" \
   '[pod.spec.topologySpreadConstraints[] | .topologyKey, .labelSelector.matchLabels["app.kubernetes.io/name"]]' '["zone", "runner-gate"]'
