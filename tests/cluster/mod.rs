@@ -8,6 +8,7 @@ mod differential;
 mod dry_run;
 mod kubeconfig;
 mod namespaces;
+mod node;
 mod permissions;
 mod scale_sets;
 mod trials;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::node::{Node, VERSION_LOG};
+use crate::cluster::node::{Node, VERSION_LOG};
 use crate::support::objects::{runner_job, scale_set, template, template_with};
 use crate::support::{Api, Cluster, Gate, Process, Scratch, eventually, items, text};
 

@@ -1,6 +1,5 @@
 //! Proving a template: `runner-gate try`, the watcher's trials, and the comparison with the nodes.
 
 mod command;
-mod node;
 mod node_fit;
 mod watcher;

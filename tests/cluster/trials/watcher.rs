@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::node::{Node, VERSION_LOG};
+use crate::cluster::node::{Node, VERSION_LOG};
 use crate::support::objects::{pod, scale_set, template};
 use crate::support::{Api, Cluster, Gate, Scene, eventually, items, merged, text};
 

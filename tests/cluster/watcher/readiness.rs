@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::fakes::{Fault, STOCK_IMAGE, ScaleSet, TestEnv, kubelet, runner_with};
+use crate::cluster::node::Node;
 use crate::support::{Cluster, eventually, text};
 
 #[test]
@@ -27,6 +28,24 @@ fn a_failing_listener_shows_in_the_report_the_metric_and_the_events() {
     set.replace_listener(kubelet::start);
     assert_eq!(env.await_event("AutoscalingRunnerSet", "linux", "PoolReady", &[])["type"], "Normal");
     env.await_metric("runner_gate_pool_ready", &labels, 1);
+}
+
+#[test]
+#[ignore = "needs tests/cluster.sh"]
+fn a_log_is_recognised_and_none_of_its_text_is_written() {
+    let env = TestEnv::new(&json!({}));
+    let (set, node) = (ScaleSet::new(&env.api, "linux", 0, &json!({})), Node::new(&env.api));
+    env.await_condition("RunnerReport", "linux", "Ready", "True");
+    set.replace_listener(|_, _| ());
+    let log = "+ docker login -p hunter2\nDB_PASS=hunter2\nerror: bad credentials for password: hunter2\n";
+    node.end(&env.api.get("Pod", &set.listener()).unwrap(), 1, log);
+
+    assert_eq!(env.await_condition("RunnerReport", "linux", "Ready", "False")["reason"], "ListenerFailing");
+    env.await_event("AutoscalingRunnerSet", "linux", "PoolNotReady", &["ListenerFailing"]);
+    env.barrier();
+    let written = json!([env.api.list("RunnerReport"), env.api.list("Event")]).to_string();
+    assert!(!written.contains("hunter2"), "{written}");
+    assert!(written.contains("its credentials are refused"), "{written}");
 }
 
 #[test]

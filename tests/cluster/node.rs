@@ -1,4 +1,4 @@
-//! A node with no machine: it takes a trial's pod, reports the states that a test asks for, and serves one log.
+//! A node with no machine: it takes a pod, reports the states that a test asks for, and serves one log.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
