@@ -47,7 +47,7 @@ const HISTORY_MEMORY: &str = "With every pool's history full: peak memory (MiB)"
 
 /// A reading, the most that its floor allows, and its goal if that is lower.
 const LIMITS: [(&str, f64, Option<f64>); 10] = [
-    (WHY, 120.0, Some(10.0)),
+    (WHY, 10.0, None),
     (MEMORY, 96.0, None),
     (REST_CPU, 1.0, None),
     (REST_CALLS, 0.0, None),
