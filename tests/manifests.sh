@@ -234,7 +234,7 @@ given --set 'hostNetwork=true,listenAddress=::,podSecurityContext.runAsUser=1000
   --set 'topologySpreadConstraints[0].topologyKey=zone'
 expect "on the host's network, a roll-out needs no spare node" \
   '[pod.spec.hostNetwork, kind("Deployment").spec.strategy.rollingUpdate.maxSurge]' '[true, 0]'
-expect "IPv6" 'pod.spec.containers[0].env | from_entries | [.RUNNER_GATE_LISTEN, .RUNNER_GATE_ADMIN_LISTEN]' '["[::]:8443", "[::]:8080"]'
+expect "IPv6" '[pod.spec.containers[0].env[1:][].value]' '["131072", "[::]:8443", "[::]:8080"]'
 expect "the security context can be added to and taken from" 'pod.spec.securityContext' '{runAsNonRoot: true, runAsUser: 1000}'
 expect "a spread constraint selects the replicas" \
   '[pod.spec.topologySpreadConstraints[] | .topologyKey, .labelSelector.matchLabels["app.kubernetes.io/name"]]' '["zone", "runner-gate"]'
